@@ -1,0 +1,1 @@
+"""The service: worker loop, journal, snapshot store and client adapters."""

@@ -1,0 +1,1 @@
+"""Statistics, features, scoring, snapshots and estimators. Knows nothing of Kafka."""

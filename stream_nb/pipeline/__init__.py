@@ -1,0 +1,1 @@
+"""Bytes to events to predictions, shared by files and Kafka."""

@@ -1,0 +1,1 @@
+"""Metrics, probes, the dashboard and the evaluation report."""
