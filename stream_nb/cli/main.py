@@ -1,0 +1,54 @@
+"""The `stream-nb` command. Each subcommand imports what is slow to load in its own body."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from stream_nb.cli.terminal import say
+from stream_nb.errors import StreamNBError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    # Plain tracebacks: the pretty ones can show local variables, and those hold secrets.
+    pretty_exceptions_enable=False,
+    # Help mentions tables such as [fields], which rich would take for markup.
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# The command table, in the order of `--help`.
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"stream-nb {version('stream-nb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """An online naive Bayes classifier for event pipelines. Start with `stream-nb demo`."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit with its status."""
+    try:
+        app(arguments, prog_name="stream-nb")
+    except StreamNBError as error:
+        say(error)
+        sys.exit(1)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        say(f"{error.filename}: {error.strerror}")
+        sys.exit(1)
