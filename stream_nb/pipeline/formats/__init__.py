@@ -1,0 +1,1 @@
+"""Message bytes to events, in each format that a topic may hold."""

@@ -1,0 +1,192 @@
+"""Chooses the topic that each original message is forwarded to, and the headers it gains."""
+
+import re
+from collections.abc import Container, Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from stream_nb.errors import SettingsError
+from stream_nb.pipeline.formats.decoder import Decoded
+
+Header = tuple[str, bytes]
+Value = TypeVar("Value")
+
+# All five are always added, so the last of each name is ours whatever the sender wrote.
+ID, PREDICTION, CONFIDENCE, REASON, MODEL_VERSION = (
+    f"stream_nb.{name}" for name in ("id", "prediction", "confidence", "reason", "model_version")
+)
+_TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
+
+
+class RoutingSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Only topics written here are ever used: a label's text never names one."""
+
+    routes: Annotated[
+        dict[str, str], Meta(description="Class -> topic that gets the original message.")
+    ] = {}
+    route_thresholds: Annotated[
+        dict[str, float], Meta(description="Class -> least confidence at which its route is taken.")
+    ] = {}
+    fallback_topic: Annotated[
+        str | None, Meta(description="Gets every message that takes no route. Needed with routes.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.routes and not self.fallback_topic:
+            raise SettingsError(
+                "routes need a fallback_topic, for unmapped classes and null predictions"
+            )
+        for topic in self.topics:
+            if not _TOPIC_NAME.fullmatch(topic):
+                raise SettingsError(f"cannot route to {topic!r}: it is not a legal topic name")
+        routed = _by_class(self.routes, "routes")
+        for name, threshold in self.route_thresholds.items():
+            if not 0 <= threshold <= 1:
+                raise SettingsError(f"the threshold of {name!r} must be 0 to 1, not {threshold}")
+        for name in _by_class(self.route_thresholds, "route_thresholds").keys() - routed.keys():
+            raise SettingsError(f"route_thresholds names {name!r}, which has no route")
+
+    @property
+    def topics(self) -> list[str]:
+        """Every topic that may be written to; empty when routing is off."""
+        if not self.fallback_topic:
+            return []
+        return sorted({*self.routes.values(), self.fallback_topic})
+
+
+class Routed(NamedTuple):
+    """Parallel lists, in the order of the input."""
+
+    messages: Sequence[int]  # positions in the polled batch
+    topics: list[str]
+    headers: list[list[Header]]  # to go after the message's own
+
+
+class Router:
+    def __init__(self, settings: RoutingSettings) -> None:
+        assert settings.fallback_topic, "routing is off"
+        self._fallback = settings.fallback_topic
+        self._routes = _by_class(settings.routes, "routes")
+        self._thresholds = _by_class(settings.route_thresholds, "route_thresholds")
+
+    def route(
+        self,
+        decoded: Decoded,
+        batch: Any,
+        predictions: Any,
+        topics: Sequence[str],
+        partitions: Sequence[int],
+        offsets: Sequence[int],
+    ) -> Routed:
+        """Route every message but tombstones and dead letters. The last three are per message."""
+        sources = zip(*map(decoded.per_row, (topics, partitions, offsets)), strict=True)
+        rows = Routed(decoded.messages, *self._route_rows(predictions, _ids(batch.ids, sources)))
+        if decoded.records is None and not batch.refused:
+            return rows
+        chosen = self._per_message(rows, batch.refused)
+        if decoded.records is not None:
+            for message in decoded.empty:
+                chosen[message] = self._undecided(b"no_records", b"")
+            for message, (_, headers) in chosen.items():
+                source = f"{topics[message]}/{partitions[message]}/{offsets[message]}"
+                headers[0] = (ID, source.encode())
+        messages = sorted(chosen)
+        return Routed(messages, [chosen[m][0] for m in messages], [chosen[m][1] for m in messages])
+
+    def _route_rows(
+        self, predictions: Any, ids: list[bytes]
+    ) -> tuple[list[str], list[list[Header]]]:
+        from stream_nb.model.labels import label_key
+        from stream_nb.pipeline.predictions import REASONS
+
+        names = predictions.names()
+        confidences = predictions.confidence.tolist()
+        rules = {None: (self._fallback, 0.0)} | {
+            name: (
+                self._routes.get(label_key(name), self._fallback),
+                self._thresholds.get(label_key(name), 0.0),
+            )
+            for name in set(names) - {None}
+        }
+        topics = [
+            topic if confidence >= least else self._fallback
+            for (topic, least), confidence in zip(map(rules.get, names), confidences, strict=True)
+        ]
+        prediction_headers = {name: (PREDICTION, (name or "").encode()) for name in rules}
+        reason_headers = [(REASON, (reason or "").encode()) for reason in REASONS]
+        columns = zip(
+            ids,
+            map(prediction_headers.__getitem__, names),
+            _as_digits(confidences),
+            map(reason_headers.__getitem__, predictions.reasons.tolist()),
+            _as_digits(predictions.versions.tolist()),
+            strict=True,
+        )
+        return topics, [
+            [(ID, id_), prediction, (CONFIDENCE, confidence), reason, (MODEL_VERSION, version)]
+            for id_, prediction, confidence, reason, version in columns
+        ]
+
+    def _per_message(
+        self, rows: Routed, refused: Container[int]
+    ) -> dict[int, tuple[str, list[Header]]]:
+        """A message is forwarded whole, so it takes a route only if all of its records do."""
+        chosen = {}
+        for message, members in groupby(enumerate(rows.messages), key=itemgetter(1)):
+            group = [row for row, _ in members]
+            predicted = [row for row in group if row not in refused]
+            if not predicted:
+                continue
+            weakest = min(predicted, key=lambda row: float(rows.headers[row][2][1] or 0))
+            topics = {rows.topics[row] for row in predicted}
+            whole = len(predicted) == len(group)
+            if whole and len({rows.headers[row][1] for row in predicted}) == 1:
+                chosen[message] = rows.topics[weakest], rows.headers[weakest]
+            else:
+                topic, headers = self._undecided(b"mixed", rows.headers[predicted[0]][4][1])
+                chosen[message] = (topics.pop() if whole and len(topics) == 1 else topic), headers
+        return chosen
+
+    def _undecided(self, reason: bytes, version: bytes) -> tuple[str, list[Header]]:
+        blanks = [(ID, b""), (PREDICTION, b""), (CONFIDENCE, b"")]
+        return self._fallback, [*blanks, (REASON, reason), (MODEL_VERSION, version)]
+
+
+def _by_class(table: dict[str, Value], setting: str) -> dict[str, Value]:
+    """The table under each class's identity, so that `Spam` in settings matches ` spam`."""
+    if not table:
+        return {}
+    from stream_nb.model.labels import label_key, label_name
+
+    by_class: dict[str, Value] = {}
+    for spelling, value in table.items():
+        name = label_name(spelling)
+        if name is None:
+            raise SettingsError(f"{setting} has a blank class name")
+        if label_key(name) in by_class:
+            raise SettingsError(f"{setting} names the class {name!r} twice")
+        by_class[label_key(name)] = value
+    return by_class
+
+
+def _ids(given: Sequence[Any], sources: Iterable[tuple[str, int, int]]) -> list[bytes]:
+    """The id that feedback on each event must quote."""
+    return [
+        id_.encode()
+        if type(id_) is str
+        else f"{topic}/{partition}/{offset}".encode()
+        if id_ is None
+        else msgspec.json.encode(id_)
+        for id_, (topic, partition, offset) in zip(given, sources, strict=True)
+    ]
+
+
+def _as_digits(numbers: list[float] | list[int]) -> list[bytes]:
+    """One call formats the whole batch, in the digits that a prediction message would show."""
+    if not numbers:
+        return []
+    return msgspec.json.encode(numbers)[1:-1].replace(b"null", b"").split(b",")
