@@ -114,7 +114,9 @@ class Router:
         }
         topics = [
             topic if confidence >= least else self._fallback
-            for (topic, least), confidence in zip(map(rules.get, names), confidences, strict=True)
+            for (topic, least), confidence in zip(
+                map(rules.__getitem__, names), confidences, strict=True
+            )
         ]
         prediction_headers = {name: (PREDICTION, (name or "").encode()) for name in rules}
         reason_headers = [(REASON, (reason or "").encode()) for reason in REASONS]

@@ -59,6 +59,8 @@ class Decoder:
         headers: Sequence[Headers] = (),
     ) -> Decoded:
         """Never raises for content. Raises `RegistryUnavailable` when it is worth trying again."""
+        if headers and self._settings.format in REGISTRY_FORMATS:
+            values = list(map(_with_schema_id, values, headers))
         # `all` is several times quicker than a search for None, which compares every item.
         tombstones = [] if all(values) else [i for i, value in enumerate(values) if value is None]
         present: Sequence[int] = range(len(values))
@@ -124,6 +126,13 @@ def _read_json(payloads: Sequence[bytes], present: Sequence[int]) -> Decoded:
         decoded.messages = [message for message, _ in rows if message not in batches]
         decoded.events = [event for message, event in rows if message not in batches]
     return decoded
+
+
+def _with_schema_id(value: bytes | None, headers: Headers) -> bytes | None:
+    """A serialiser may put in a header the id that otherwise starts the value."""
+    if value is None or not headers:
+        return value
+    return (dict(headers).get("__value_schema_id") or b"") + value
 
 
 def _read_text(value: bytes) -> list[Event]:

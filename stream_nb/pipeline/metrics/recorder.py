@@ -53,6 +53,10 @@ class Metrics:
         self.unread_mistakes: deque[np.ndarray] = deque(maxlen=_UNREAD_MISTAKE_BATCHES)
         self._slots: dict[str, int] = {}
 
+    @property
+    def snapshot_age(self) -> float | None:
+        return None if self.snapshot_at is None else max(0.0, time.time() - self.snapshot_at)
+
     def heartbeat(self) -> None:
         """Once per turn of any loop, restoring and waiting included. Silence fails /healthz."""
         self.last_heartbeat = time.monotonic()

@@ -1,7 +1,5 @@
 """How the most recent labelled events were predicted."""
 
-from collections import Counter
-
 import numpy as np
 
 WINDOW = 1000  # labels behind the rolling accuracy and log loss
@@ -40,11 +38,19 @@ class RecentScores:
         known = known[~np.isnan(known)]
         return float(-np.log(np.maximum(known, LEAST_PROBABILITY)).mean()) if len(known) else None
 
-    def confusion(self) -> Counter[tuple[int, int]]:
-        """Counts of (true class, predicted class)."""
-        places = self._latest(KEPT)
-        pairs = zip(self._truth[places].tolist(), self._predicted[places].tolist(), strict=True)
-        return Counter(pairs)
+    def confusion(self, names: list[str], most: int) -> tuple[list[str], list[list[int]]]:
+        """Names and counts[true][predicted] of the commonest classes; others join names[0]."""
+        places, size = self._latest(KEPT), len(names)
+        cells = self._truth[places] * size + self._predicted[places]
+        counts = np.bincount(cells, minlength=size * size).reshape(size, size)
+        seen = counts.sum(axis=0) + counts.sum(axis=1)
+        ranked = [slot for slot in np.argsort(-seen, kind="stable").tolist() if slot and seen[slot]]
+        shown, rest = sorted(ranked[:most]), ranked[most:]
+        counts[0] += counts[rest].sum(axis=0)
+        counts[:, 0] += counts[:, rest].sum(axis=1)
+        if rest or seen[0]:
+            shown.append(0)
+        return [names[slot] for slot in shown], counts[np.ix_(shown, shown)].tolist()
 
     def _latest(self, count: int) -> slice | np.ndarray:
         count = min(count, self.total)
