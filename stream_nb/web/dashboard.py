@@ -7,7 +7,6 @@ import ipaddress
 import socket
 import threading
 import time
-from importlib.resources import files
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,25 +15,14 @@ import msgspec
 from stream_nb.pipeline.formats.errors import Unreadable
 from stream_nb.pipeline.formats.json_objects import decode_object
 from stream_nb.pipeline.metrics.monitor import Monitor
+from stream_nb.pipeline.metrics.scores import WINDOW
 from stream_nb.pipeline.settings import PipelineSettings
+from stream_nb.web.page import render_page
 from stream_nb.web.probes import status
 from stream_nb.web.server import NOT_ALLOWED, NOT_FOUND, Request, Response
 from stream_nb.web.settings import Address, WebSettings
 
-_FILES = {
-    "/": ("dashboard.html", "text/html"),
-    "/style.css": ("style.css", "text/css"),
-    "/dashboard.css": ("dashboard.css", "text/css"),
-    "/charts.js": ("charts.js", "text/javascript"),
-    "/dashboard.js": ("dashboard.js", "text/javascript"),
-}
-_PAGE_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
-        "frame-ancestors 'none'"
-    ),
-    "Referrer-Policy": "no-referrer",
-}
+_NO_FRAMING = {"Content-Security-Policy": "frame-ancestors 'none'"}
 _WRONG_HOST = Response(403, b"unknown Host header; add the name to dashboard_hosts\n")
 _NO_TOKEN = Response(
     401,
@@ -78,11 +66,10 @@ class Dashboard:
             return self._try(request)
         if request.path == "/api/state":
             return _json(self._state("day" if request.query == "span=day" else "minutes"))
-        if request.path not in _FILES:
+        if request.path != "/":
             return NOT_FOUND
-        name, content_type = _FILES[request.path]
-        content = files("stream_nb.web").joinpath("static", name).read_bytes()
-        return Response(200, content, f"{content_type}; charset=utf-8", _PAGE_HEADERS)
+        page = render_page("dashboard", f"{self._name} · stream-nb")
+        return Response(200, page.encode(), "text/html; charset=utf-8", _NO_FRAMING)
 
     def _is_own_host(self, header: str) -> bool:
         """A foreign site that points its name at this address (DNS rebinding) fails here."""
@@ -117,10 +104,12 @@ class Dashboard:
             return {
                 "name": self._name,
                 "status": status(metrics, self._settings.stuck_after),
+                "now": time.time(),
                 "uptime": time.time() - metrics.started_at,
                 "events": metrics.totals["events"],
                 "labels": metrics.totals["labels"],
                 "scored": metrics.scores.total,
+                "accuracy_window": min(WINDOW, metrics.scores.total),
                 "accuracy": metrics.scores.accuracy(),
                 "log_loss": metrics.scores.log_loss(),
                 "consumer_lag": metrics.consumer_lag,

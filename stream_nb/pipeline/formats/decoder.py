@@ -1,5 +1,6 @@
 """A batch of messages to a batch of events."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -15,6 +16,7 @@ from stream_nb.pipeline.problems import Problem
 Headers = Sequence[tuple[str, bytes | None]] | None
 ReadMessage = Callable[[bytes], list[Event]]
 
+_BINARY_START = re.compile(rb"[\x00\x01]|\n.[\n\x12].*[\x00-\x06\x12]", re.DOTALL)
 _OTLP_AS_JSON = Problem(
     "wrong_format", 'this is an OpenTelemetry log batch, not one event: set format = "otlp_json"'
 )
@@ -140,8 +142,9 @@ def _read_text(value: bytes) -> list[Event]:
         text = value.decode()
     except UnicodeDecodeError as error:
         raise Unreadable(f"not UTF-8 text (byte {error.start})") from None
-    if text[:1] == "\0":
-        raise Unreadable("not text: it starts with a zero byte")
+    # Binary formats can be valid UTF-8 by chance. Each of them starts with a control character.
+    if text < " " and _BINARY_START.match(value):
+        raise Unreadable("not text: it starts with control characters")
     return [{"text": text.rstrip("\r\n")}]
 
 

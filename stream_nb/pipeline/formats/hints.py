@@ -10,7 +10,7 @@ _USE_REGISTRY = 'set format to "avro", "protobuf" or "json_schema", and registry
 
 # First match wins: (opening bytes, formats that read it, what it is, what to do).
 _SIGNS = [
-    (rb"\x00[\x00-\x7f]...|\x01.{16}", REGISTRY_FORMATS, "Schema Registry data", _USE_REGISTRY),
+    (rb"\x00....|\x01.{16}", REGISTRY_FORMATS, "Schema Registry data", _USE_REGISTRY),
     (
         rb'\s*\{\s*"resource(Logs|_logs)"',
         ("otlp_json",),
@@ -23,9 +23,21 @@ _SIGNS = [
         "a binary OpenTelemetry batch",
         'set format = "otlp_proto"',
     ),
+    (rb"\x1f\x8b", (), "gzip", "send it uncompressed, and set the producer's compression.type"),
     (rb"(\xef\xbb\xbf)?\s*\{", ("json",), "plain JSON", 'set format = "json"'),
     (rb'\s*(\[\s*[\]\[{"]|"|(null|true|false|[-+.\deE]*)\s*\Z)', ("json",), "", ""),
-    (rb"[^\x00-\x08\x0e-\x1a\xf8-\xff]+\Z", ("text",), "plain text", 'set format = "text"'),
+    (
+        rb"(?![\x80-\xc1])[^\x00-\x08\x0e-\x1a\xf8-\xff]+\Z",
+        ("text",),
+        "plain text",
+        'set format = "text"',
+    ),
+    (
+        rb".{3}",
+        ("text", "otlp_proto", *REGISTRY_FORMATS),
+        "binary data",
+        "check the format setting",
+    ),
 ]
 
 
