@@ -1,0 +1,1 @@
+"""Reads events from files as people save them."""

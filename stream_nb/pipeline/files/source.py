@@ -1,0 +1,95 @@
+"""From a path to blocks of bytes, UTF-8 and lines, never waiting for more than is there."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from stream_nb.pipeline.files.chunk import FileError
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 8_000_000
+TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
+
+# A byte that the encoding lacks becomes invalid UTF-8, so it costs its own line and no other.
+codecs.register_error(
+    "stream_nb.keep_invalid", lambda e: ("\udcff", cast(UnicodeDecodeError, e).end)
+)
+
+
+@contextmanager
+def open_bytes(path: str) -> Iterator[io.BufferedReader]:
+    """The file, or standard input for `-`."""
+    if path == "-":
+        yield cast(io.BufferedReader, sys.stdin.buffer)
+    else:
+        with open(path, "rb") as file:
+            yield file
+
+
+def read_blocks(file: io.BufferedReader) -> Iterator[bytes]:
+    """Large blocks of a file; whatever has arrived on a pipe. Gzip is known by its content."""
+    if file.peek(2).startswith(b"\x1f\x8b"):
+        return _gunzip(file)
+    return iter(lambda: file.read1(BLOCK_BYTES), b"")
+
+
+def _gunzip(file: io.BufferedReader) -> Iterator[bytes]:
+    block = bytearray()
+    with gzip.GzipFile(fileobj=file) as unzipped:
+        try:
+            while piece := unzipped.read1(BLOCK_BYTES - len(block)):
+                block += piece
+                if len(block) == BLOCK_BYTES:
+                    yield bytes(block)
+                    block.clear()
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            yield bytes(block)
+            raise FileError(f"the gzip data is damaged or cut short ({error})") from None
+    yield bytes(block)
+
+
+def as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    if codecs.lookup(encoding).name == "utf-8":
+        return iter(blocks)
+    texts = codecs.iterdecode(blocks, encoding, "stream_nb.keep_invalid")
+    return (text.encode("utf-8", "surrogatepass") for text in texts)
+
+
+def split_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """The whole lines of each block, without their LF, CRLF or CR.
+
+    A line past the limit is cut to just over it. Only the first of a list can be that long.
+    """
+    unfinished = b""
+    after_cr = False
+    for block in filter(None, blocks):
+        if after_cr:
+            block = block.removeprefix(b"\n")
+        after_cr = block.endswith(b"\r")
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = block.split(b"\n")
+        lines[0] = unfinished + lines[0][: MAX_LINE_BYTES + 1 - len(unfinished)]
+        unfinished = lines.pop()
+        if lines:
+            yield lines
+    if unfinished:
+        yield [unfinished]
+
+
+def decode_lines(lines: list[bytes], first: int, bad: dict[int, str]) -> Iterator[str]:
+    """Each line with a newline. One that cannot be read is blank, and noted in `bad`."""
+    for number, line in enumerate(lines, first):
+        try:
+            if len(line) <= MAX_LINE_BYTES:
+                yield line.decode().removeprefix("\ufeff") + "\n"
+                continue
+            bad[number] = TOO_LONG
+        except UnicodeDecodeError:
+            bad[number] = "not valid in the file's encoding; name the right one with --encoding"
+        yield "\n"
