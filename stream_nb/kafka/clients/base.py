@@ -76,7 +76,7 @@ class GroupListener(Protocol):
         """
 
     def revoked(self, *, lost: bool) -> None:
-        """Every partition is taken away. Unless `lost`, a commit made now still counts."""
+        """Every partition is taken away. Unless `lost`, a commit made now usually counts."""
 
     def out_of_range(self, partition: Partition, wanted: int, start: int) -> None:
         """Reading goes on from `start`, the oldest message, because `wanted` is not in the log.

@@ -1,0 +1,180 @@
+"""confluent-kafka's producer as a `base.Producer`."""
+
+import contextlib
+import time
+from collections.abc import Callable, Mapping, Sequence
+from itertools import repeat
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+
+from stream_nb.kafka.clients.base import Headers, Partition
+from stream_nb.kafka.clients.confluent.library import Library
+from stream_nb.kafka.clients.errors import (
+    AbortableError,
+    FatalError,
+    ProducerLostError,
+    RetriableError,
+)
+from stream_nb.kafka.clients.waiting import CLOSE_SECONDS, REQUEST_SECONDS, retry
+
+_ANY_PARTITION = -1
+_NOW = 0
+_CONFIG = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",  # Java's and kafka-python's
+    "queue.buffering.max.kbytes": 128 << 10,
+    "batch.size": 512 << 10,  # well within a topic's default limit
+}
+
+
+class ConfluentProducer:
+    def __init__(
+        self, library: Library, transactional_id: str | None, max_message_bytes: int
+    ) -> None:
+        self._library = library
+        self._patience = library.settings.commit_timeout
+        self._in_transaction = False
+        self._known_topics: set[str] = set()
+        self._sent_to: set[str] = set()
+        failures: list[KafkaError] = []
+        self._failures = failures
+        config: dict[str, Any] = {**_CONFIG, "message.max.bytes": max_message_bytes}
+        if transactional_id:
+            # No delivery callback, which would take the GIL for every message:
+            # a failed delivery fails the commit.
+            config["transactional.id"] = transactional_id
+        else:
+            config["delivery.report.only.error"] = True
+            config["on_delivery"] = lambda error, _: failures.append(error)
+        self._producer = library.open(Producer, config)
+        if transactional_id:
+            doing = f"begin transactions as {transactional_id}"
+            try:
+                with library.trying_to(doing, in_transaction=True):
+                    self._producer.init_transactions(REQUEST_SECONDS)
+            except (AbortableError, ProducerLostError) as error:
+                raise RetriableError(str(error)) from None
+
+    def begin(self) -> None:
+        self._sent_to.clear()
+        self._in_transaction = True
+        self._settle("begin a transaction", lambda _: self._producer.begin_transaction())
+
+    def send(
+        self,
+        topic: str,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None] | None = None,
+        headers: Sequence[Headers | None] | None = None,
+        *,
+        partition: int | None = None,
+        timestamps: Sequence[int] | None = None,
+    ) -> None:
+        if not values:
+            return
+        number = _ANY_PARTITION if partition is None else partition
+        self._sent_to.add(topic)
+        with self._library.trying_to(f"write to {topic}", in_transaction=self._in_transaction):
+            self._look_up(topic)
+            if timestamps or (headers and any(headers)):  # produce_batch can carry neither
+                rows = zip(
+                    values,
+                    keys or repeat(None),
+                    timestamps or repeat(_NOW),
+                    headers or repeat(None),
+                    strict=False,
+                )
+                self._send_each(topic, number, rows)
+            else:
+                self._send_batch(topic, number, values, keys)
+
+    def flush(self) -> None:
+        doing = f"write to {', '.join(sorted(self._sent_to))}"
+        with self._library.trying_to(doing, in_transaction=self._in_transaction):
+            if self._producer.flush(self._patience):
+                raise self._stuck(doing)
+        if self._failures:
+            failure = self._library.sort(self._failures[0], doing)
+            raise failure if isinstance(failure, FatalError) else FatalError(str(failure))
+
+    def commit(
+        self, offsets: Mapping[Partition, int] | None = None, group_metadata: object = None
+    ) -> None:
+        producer = self._producer
+        doing = f"commit to {', '.join(sorted(self._sent_to)) or 'the group'}"
+        if offsets:
+            positions = [TopicPartition(*partition, at) for partition, at in offsets.items()]
+            self._settle(
+                doing,
+                lambda wait: producer.send_offsets_to_transaction(positions, group_metadata, wait),
+            )
+        self._settle(doing, producer.commit_transaction)
+        self._in_transaction = False
+
+    def abort(self) -> None:
+        if self._in_transaction:
+            try:
+                self._settle("abort the transaction", self._producer.abort_transaction)
+            except AbortableError as error:
+                raise ProducerLostError(str(error)) from None
+            self._in_transaction = False
+
+    def close(self) -> None:
+        # The library's own close() waits without limit; dropping the handle does not.
+        if producer := vars(self).pop("_producer", None):
+            with contextlib.suppress(KafkaException):
+                if self._in_transaction:
+                    producer.abort_transaction(CLOSE_SECONDS)
+
+    def _settle(self, doing: str, call: Callable[[float], None]) -> None:
+        """A call that timed out is still under way, and the same call resumes it."""
+
+        def attempt() -> None:
+            with self._library.trying_to(doing, in_transaction=True):
+                call(min(self._patience, REQUEST_SECONDS))
+
+        try:
+            retry(attempt, self._patience)
+        except RetriableError:
+            raise self._stuck(doing) from None
+
+    def _stuck(self, doing: str) -> ProducerLostError:
+        return ProducerLostError(f"cannot {doing}: no answer from Kafka in {self._patience:g} s")
+
+    def _look_up(self, topic: str) -> None:
+        """Left to itself, librdkafka may take a second to look up a topic that is new to it."""
+        if topic not in self._known_topics:
+            self._known_topics.add(topic)
+            with contextlib.suppress(KafkaException):  # any lasting fault shows on delivery
+                self._producer.list_topics(topic, CLOSE_SECONDS)
+
+    def _send_batch(
+        self,
+        topic: str,
+        partition: int,
+        values: Sequence[bytes | None],
+        keys: Sequence[bytes | None] | None,
+    ) -> None:
+        if keys:
+            batch = [{"value": value, "key": key} for value, key in zip(values, keys, strict=True)]
+        else:
+            batch = [{"value": value} for value in values]
+        if self._producer.produce_batch(topic, batch, partition) < len(batch):
+            # It only marks what it refused. A full queue refuses all the rest, so order is kept.
+            refused = [(m["value"], m.get("key"), _NOW, None) for m in batch if "_error" in m]
+            self._send_each(topic, partition, refused)
+
+    def _send_each(self, topic: str, partition: int, rows: Any) -> None:
+        produce = self._producer.produce
+        for value, key, timestamp, headers in rows:
+            deadline = None
+            while True:
+                try:
+                    produce(topic, value, key, partition, timestamp=timestamp, headers=headers)
+                    break
+                except BufferError:
+                    deadline = deadline or time.monotonic() + self._patience
+                    if time.monotonic() > deadline:
+                        raise self._stuck(f"write to {topic}") from None
+                    self._producer.poll(0.01)
