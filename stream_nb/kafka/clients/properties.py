@@ -1,12 +1,11 @@
 """The [kafka] table: defaults, reserved names and secrets, in one spelling for both clients."""
 
-import os
 import re
-from pathlib import Path
 
 from stream_nb.errors import SettingsError
 from stream_nb.kafka.clients.base import TRANSACTION_TIMEOUT_SECONDS
 from stream_nb.kafka.clients.settings import ConnectionSettings
+from stream_nb.pipeline.references import read_text, resolve
 
 DEFAULTS = {
     "client.id": "stream-nb",
@@ -58,7 +57,6 @@ _RESERVED = {
     ),
 }
 
-_REFERENCE = re.compile(r"\$\{(env|file):([^}]+)\}")
 _SECRET_NAME = re.compile(r"password|passphrase|secret|key\.pem|jaas|oauthbearer\.config")
 
 
@@ -73,7 +71,7 @@ class Properties:
             if name in _RESERVED:
                 raise SettingsError(f"[kafka] {spelling} cannot be set: {_RESERVED[name]}")
             text = str(value).lower() if isinstance(value, bool) else str(value)
-            self.given[name] = _resolve(name, text)
+            self.given[name] = resolve(f"[kafka] {name}", text)
             if self.given[name] and _SECRET_NAME.search(name):
                 self._secrets.append(self.given[name])
         self.values = DEFAULTS | self.given
@@ -101,21 +99,4 @@ class Properties:
 
 
 def read_secret(name: str, path: str) -> str:
-    try:
-        return Path(path).read_text(encoding="utf-8").rstrip("\r\n")
-    except OSError as error:
-        raise SettingsError(f"[kafka] {name}: cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"[kafka] {name}: {path} is not UTF-8 text") from None
-
-
-def _resolve(name: str, value: str) -> str:
-    reference = _REFERENCE.fullmatch(value)
-    if not reference:
-        return value
-    kind, place = reference.groups()
-    if kind == "file":
-        return read_secret(name, place)
-    if place not in os.environ:
-        raise SettingsError(f"[kafka] {name}: the environment variable {place} is not set")
-    return os.environ[place]
+    return read_text(f"[kafka] {name}", path)

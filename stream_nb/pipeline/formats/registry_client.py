@@ -12,12 +12,14 @@ from confluent_kafka.schema_registry.error import SchemaRegistryError
 from stream_nb.errors import SettingsError
 from stream_nb.pipeline.formats.errors import RegistryUnavailable, Unreadable
 from stream_nb.pipeline.formats.settings import FormatSettings
+from stream_nb.pipeline.references import resolve
 
 log = logging.getLogger(__name__)
 
 # The library would wait for ever and retry inside the call; the worker must keep polling instead.
 _DEFAULTS = {"timeout": 5, "max.retries": 0}
 _NUMERIC = re.compile(r"timeout|cache\..*|max\.retries|retries\..*")
+_SECRET = re.compile(r"password|secret|token|user|proxy")
 _NOT_FOUND = {40401, 40402, 40403}  # subject, version, schema; a proxy's bare 404 has no such code
 _REPLICA_DELAY = 1.0  # seconds
 _ONCE_EVERY = 30.0  # seconds between repeats of a log line, and between waits for a replica
@@ -27,16 +29,20 @@ class RegistryClient(SchemaRegistryClient):
     """Each lookup returns, or raises `Unreadable` or `RegistryUnavailable`."""
 
     def __init__(self, settings: FormatSettings) -> None:
+        given = {
+            key: resolve(f"[registry] {key}", value) if isinstance(value, str) else value
+            for key, value in settings.registry.items()
+        }
+        self._secrets = [
+            url.strip().rstrip("/") for url in (settings.registry_url or "").split(",")
+        ]
+        self._secrets += [str(value) for key, value in given.items() if _SECRET.search(key)]
         try:
-            given = {
-                key: float(value) if _NUMERIC.fullmatch(key) else value
-                for key, value in settings.registry.items()
-            }
-            super().__init__(_DEFAULTS | given | {"url": settings.registry_url})
+            numbers = {key: float(value) for key, value in given.items() if _NUMERIC.fullmatch(key)}
+            super().__init__(_DEFAULTS | given | numbers | {"url": settings.registry_url})
         except (ValueError, TypeError, OSError) as error:
-            reason = _without_secrets(str(error), settings)
+            reason = self._redact(str(error))
             raise SettingsError(f"registry_url or [registry] is wrong: {reason}") from None
-        self._settings = settings
         self._warned_at: float | None = None
         self._waited_at = -_ONCE_EVERY
 
@@ -70,19 +76,14 @@ class RegistryClient(SchemaRegistryClient):
         )
 
     def _unavailable(self, fault: str) -> RegistryUnavailable:
-        fault = _without_secrets(fault, self._settings)
+        fault = self._redact(fault)
         message = f"cannot fetch a schema from registry_url ({fault}); waiting to try again"
         if self._warned_at is None or time.monotonic() - self._warned_at >= _ONCE_EVERY:
             self._warned_at = time.monotonic()
             log.warning(message)
         return RegistryUnavailable(message)
 
-
-def _without_secrets(text: str, settings: FormatSettings) -> str:
-    secrets = [url.strip().rstrip("/") for url in (settings.registry_url or "").split(",")]
-    for key, value in settings.registry.items():
-        if re.search("password|secret|token|user|proxy", key):
-            secrets.append(str(value))
-    for secret in filter(None, secrets):
-        text = text.replace(secret, "...")
-    return text
+    def _redact(self, text: str) -> str:
+        for secret in filter(None, self._secrets):
+            text = text.replace(secret, "***")
+        return text
