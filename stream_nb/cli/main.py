@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from stream_nb.cli import run, snapshot
 from stream_nb.cli.terminal import say
 from stream_nb.errors import StreamNBError
 
@@ -20,6 +21,8 @@ app = typer.Typer(
 )
 
 # The command table, in the order of `--help`.
+app.command()(run.run)
+app.add_typer(snapshot.app, name="snapshot")
 
 
 def _print_version(asked: bool) -> None:

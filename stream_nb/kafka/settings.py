@@ -66,9 +66,6 @@ class ServiceSettings(NameSettings, frozen=True, kw_only=True, forbid_unknown_fi
     snapshot_dir: Annotated[
         str | None, Meta(description="Also keep the snapshots as files in this folder.")
     ] = None
-    stuck_timeout: Annotated[
-        float, Meta(gt=0, description="Seconds without progress after which a worker ends.")
-    ] = 120.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

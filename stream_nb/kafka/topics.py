@@ -42,13 +42,16 @@ def state_topics(names: NameSettings) -> list[Need]:
     return [Need(names.journal, "journal", config), Need(names.snapshots, "snapshots", config)]
 
 
-def needed_topics(service: ServiceSettings, outputs: Iterable[str] = ()) -> list[Need]:
+def needed_topics(
+    service: ServiceSettings, outputs: Iterable[str] = (), others: Iterable[Need] = ()
+) -> list[Need]:
     """Every topic that the service uses. `outputs` are those it writes besides its `output`."""
     needs = [
         *(Need(name, "input") for name in service.input),
         *(Need(name, "output") for name in dict.fromkeys([service.output, *outputs])),
         Need(service.dead_letters, "dead letters", _DEAD_LETTER_CONFIG | _STATE_SEGMENTS),
         *state_topics(service),
+        *others,
     ]
     roles: dict[str, Role] = {}
     for need in needs:
@@ -109,6 +112,12 @@ def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
                 _alter_command(need.name, {SIZE_LIMIT: str(own_limit)}),
             )
     return limits
+
+
+def require_service(client: Client, names: NameSettings) -> None:
+    wanted = [names.journal, names.snapshots]
+    for topic in sorted(set(wanted) - client.topics(wanted).keys()):
+        raise MissingTopicError(f"there is no service named {names.name}: {topic} does not exist")
 
 
 def size_limit(client: Client, name: str) -> int:

@@ -1,0 +1,39 @@
+"""One poll's messages as events, in columns. Row i is the i-th event."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from stream_nb.kafka.clients.base import Partition, Records
+from stream_nb.pipeline.engine import Engine, Prepared
+from stream_nb.pipeline.formats.decoder import Decoded, Decoder
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    records: Records
+    decoded: Decoded
+    events: Prepared
+    topics: Sequence[str]
+    partitions: Sequence[int]
+    offsets: Sequence[int]
+
+    @classmethod
+    def read(cls, records: Records, decoder: Decoder, engine: Engine) -> "Batch":
+        decoded = decoder.decode(records.values, records.keys, records.headers)
+        events = engine.prepare(decoded.events, ids=decoded.ids, labels=decoded.labels)
+        places: list[Sequence] = [records.topics, records.partitions, records.offsets]
+        return cls(records, decoded, events, *map(decoded.per_row, places))
+
+    def by_partition(self, rows: list[int]) -> Iterator[tuple[Partition, list[int]]]:
+        """The rows in their order, cut wherever the partition changes."""
+        for topic, of_topic in groupby(rows, self.topics.__getitem__):
+            for number, run in groupby(of_topic, self.partitions.__getitem__):
+                yield Partition(topic, number), list(run)
+
+
+def pick(column: Sequence, rows: Sequence[int]) -> list:
+    """The items at these ascending, distinct positions."""
+    if rows and rows[-1] - rows[0] == len(rows) - 1:
+        return list(column[rows[0] : rows[-1] + 1])
+    return [column[row] for row in rows]

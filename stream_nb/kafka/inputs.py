@@ -1,0 +1,147 @@
+"""A worker's share of the input: its partitions, its place in them, and changes to the topics."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+
+from stream_nb.kafka.clients.base import Client, Partition, Records, Topic
+from stream_nb.kafka.journal.entries import source_name
+from stream_nb.pipeline.metrics.recorder import Metrics
+
+log = logging.getLogger(__name__)
+
+# A longer pause in polling would hold up the whole group's next rebalance.
+_POLL_AT_LEAST_EVERY = 3.0
+# A topic cannot be deleted, made again, refilled and found by the client within this time.
+_TRUST_TOPIC_IDS_SECONDS = 1.0
+_TRUST_TOPIC_IDS_IDLE_SECONDS = 5.0
+
+
+class Inputs:
+    """After `rewind`, whatever was polled is void and reading resumes at the committed offsets.
+
+    `starts` gives the offset at which the service began each source.
+    """
+
+    def __init__(
+        self, client: Client, topics: Sequence[str], starts: Mapping[str, int], metrics: Metrics
+    ) -> None:
+        self._client = client
+        self._names = topics
+        self._starts = starts
+        self._metrics = metrics
+        self._topics: dict[str, Topic] = client.topics(topics)
+        self._topics_read_at = self._polled_at = time.monotonic()
+        self._recreated: set[Partition] = set()  # their committed offsets are of the old topic
+        self._checked_assignment = 0
+        self.partitions: list[Partition] | None = None  # None while the group is rebalancing
+        self.assignment = 0  # counts them
+        self.is_sole = False  # whether this worker has every partition
+        self.is_rewound = False
+        self._consumer = client.consumer(topics, self)
+
+    def poll(self, timeout: float, max_count: int) -> Records:
+        if self.is_rewound:
+            self._seek_to_committed()
+        records = self._consumer.poll(timeout, max_count)
+        self._polled_at = time.monotonic()
+        trust = _TRUST_TOPIC_IDS_SECONDS if records else _TRUST_TOPIC_IDS_IDLE_SECONDS
+        is_new = self._checked_assignment != self.assignment
+        if is_new or self._polled_at - self._topics_read_at > trust:
+            self._check_topics(is_new)
+        return records
+
+    def group_metadata(self) -> object:
+        return self._consumer.group_metadata()
+
+    def source(self, partition: Partition) -> str:
+        return source_name(self._topics[partition.topic].id, partition.number)
+
+    def rewind(self) -> None:
+        self.is_rewound = True
+
+    def committed(self, offsets: Mapping[Partition, int]) -> None:
+        self._recreated -= offsets.keys()
+
+    def keep_alive(self) -> None:
+        """Call during long work. It may rewind, to keep this worker answering its group."""
+        if self.is_rewound or time.monotonic() - self._polled_at > _POLL_AT_LEAST_EVERY:
+            self.rewind()
+            self._consumer.pause(self.partitions or [])
+            self._consumer.poll(0)
+
+    def lag(self) -> int | None:
+        """Offsets left to read, or None while that is unknown."""
+        if self.partitions is None or self.is_rewound:
+            return None
+        lags = list(self._consumer.lag().values())
+        return None if None in lags else sum(filter(None, lags))
+
+    @property
+    def owns_first_partition(self) -> bool:
+        first = min(self._topics, default=None)
+        return any(partition == (first, 0) for partition in self.partitions or [])
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    # The consumer calls the next three from inside a poll.
+
+    def assigned(self, committed: Mapping[Partition, int | None]) -> Mapping[Partition, int]:
+        self.partitions = sorted(committed)
+        self.assignment += 1
+        self._recreated.clear()  # deleting a topic deletes its offsets
+        log.info("assigned %s", ", ".join(map(str, self.partitions)) or "no partition")
+        unread = [partition for partition, offset in committed.items() if offset is None]
+        if any(self._starts.values()) and unread:
+            self.rewind()  # where to start depends on topic ids, which are read after the poll
+        return {}
+
+    def revoked(self, *, lost: bool) -> None:
+        if lost:
+            log.warning("the group gave this worker's partitions to others; rejoining")
+        self.partitions = None
+        self.is_sole = False
+
+    def out_of_range(self, partition: Partition, wanted: int, start: int) -> None:
+        if wanted < start:
+            log.warning(
+                "retention deleted %d offsets of %s before they were read; going on from %d",
+                start - wanted,
+                partition,
+                start,
+            )
+            self._metrics.gap(start - wanted)
+        self._topics_read_at = -float("inf")
+
+    def _check_topics(self, is_new_assignment: bool) -> None:
+        before, now = self._topics, self._client.topics(self._names)
+        for name, topic in now.items():
+            if name in before and before[name].id != topic.id:
+                log.warning("the topic %s was recreated; reading it from its start", name)
+                if not is_new_assignment:
+                    self._recreated |= {p for p in self.partitions or [] if p.topic == name}
+                    self.rewind()
+        # A deleted topic keeps its id, for the messages of it that are still to be dealt with.
+        self._topics = before | now
+        self._topics_read_at = time.monotonic()
+        if is_new_assignment:
+            everything = sum(topic.partitions for topic in now.values())
+            self.is_sole = 0 < everything <= len(self.partitions or [])
+            self._checked_assignment = self.assignment
+
+    def _seek_to_committed(self) -> None:
+        if partitions := self.partitions:
+            self._check_topics(self._checked_assignment != self.assignment)
+            committed = self._consumer.committed(partitions)
+            offsets = {
+                partition: offset
+                for partition, offset in committed.items()
+                if offset is not None and partition not in self._recreated
+            }
+            if unread := [partition for partition in partitions if partition not in offsets]:
+                for partition, span in self._client.spans(unread).items():
+                    offsets[partition] = self._starts.get(self.source(partition), span.start)
+            self._consumer.seek(offsets)
+            self._consumer.resume(partitions)
+        self.is_rewound = False

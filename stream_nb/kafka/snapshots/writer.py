@@ -1,0 +1,113 @@
+"""Decides when a worker snapshots, and does the slow part in a thread."""
+
+import copy
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from stream_nb.errors import StreamNBError
+from stream_nb.kafka.clients.base import Client
+from stream_nb.kafka.journal.replica import Replica
+from stream_nb.kafka.reading import POLL_SECONDS
+from stream_nb.kafka.settings import ServiceSettings
+from stream_nb.kafka.snapshots.folder import SnapshotFolder
+from stream_nb.kafka.snapshots.keeper import Keeper
+from stream_nb.kafka.snapshots.manifest import Manifest
+from stream_nb.model.core import Frozen
+from stream_nb.model.settings import parse_size
+from stream_nb.pipeline.metrics.recorder import Metrics
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 30.0
+
+
+class SnapshotWriter:
+    """A failure here loses nothing, since the journal stays: it is logged and tried again."""
+
+    def __init__(
+        self, client: Client, service: ServiceSettings, replica: Replica, metrics: Metrics
+    ) -> None:
+        self._replica = replica
+        self._metrics = metrics
+        self._interval = service.snapshot_interval
+        self._growth = parse_size(service.snapshot_growth)
+        self._on_progress: Callable[[], None] = lambda: None
+        self._keeper = Keeper(client, service, lambda: self._on_progress())
+        folder = service.snapshot_dir
+        self.folder = SnapshotFolder(folder, service.name) if folder else None
+        self._thread: threading.Thread | None = None
+        self._saved_offset = 0
+        self._saved_at = time.time()
+        self._bytes_at_save = 0
+        self._not_before = 0.0
+
+    def note_existing(self, manifest: Manifest) -> None:
+        """Count from this snapshot, so that frequent restarts do not put the next one off."""
+        if manifest.progress.offset > self._saved_offset:
+            self._saved_offset = manifest.progress.offset
+            self._saved_at = min(manifest.created, time.time())
+            self._metrics.snapshot(manifest.created)
+
+    def write_if_due(self) -> None:
+        """Call between batches."""
+        if not self._is_due():
+            return
+        if not self._replica.is_exact:
+            self._replica.follow(POLL_SECONDS)  # the last batch's entries are on their way back
+        if self._replica.is_exact:
+            self._begin()
+
+    def write_last(self) -> None:
+        """Save what is unsaved, and wait."""
+        self.wait()
+        if self._replica.is_exact and self._has_news():
+            self._begin()
+            self.wait()
+
+    def wait(self) -> None:
+        """For a worker that is ending: from here on, the upload's progress is its heartbeat."""
+        self._on_progress = self._metrics.heartbeat
+        if self._thread:
+            self._thread.join()
+
+    def _is_due(self) -> bool:
+        if not self._has_news() or time.monotonic() < self._not_before:
+            return False
+        if self._thread and self._thread.is_alive():
+            return False
+        grown = self._replica.bytes_read - self._bytes_at_save >= self._growth
+        return grown or time.time() - self._saved_at >= self._interval
+
+    def _has_news(self) -> bool:
+        return self._replica.fold.progress.offset > self._saved_offset
+
+    def _begin(self) -> None:
+        fold = self._replica.fold
+        manifest = Manifest.new(fold.model.version, copy.deepcopy(fold.progress))
+        job = (manifest, fold.model.freeze(), self._replica.bytes_read)
+        self._thread = threading.Thread(target=self._write, args=job, name="snapshot", daemon=True)
+        self._thread.start()
+
+    def _write(self, manifest: Manifest, frozen: Frozen, bytes_read: int) -> None:
+        parts = frozen.parts()
+        with self._tolerating("write a snapshot"):
+            self._keeper.save(manifest, parts)
+            self._saved_offset, self._saved_at = manifest.progress.offset, manifest.created
+            self._bytes_at_save = bytes_read
+            self._metrics.snapshot(manifest.created)
+        if self.folder:
+            with self._tolerating("write to snapshot_dir"):
+                self.folder.write(manifest, parts)
+        with self._tolerating("trim the journal and the snapshots"):
+            self._keeper.trim(manifest.progress.journal_id)
+
+    @contextmanager
+    def _tolerating(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (StreamNBError, OSError) as error:
+            log.error("could not %s, and will try again: %s", what, error)
+            self._not_before = time.monotonic() + min(self._interval, _RETRY_SECONDS)
