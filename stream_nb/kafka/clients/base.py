@@ -15,6 +15,7 @@ TRANSACTION_TIMEOUT_SECONDS = 10
 POLL_COUNT = 10_000
 POLL_BYTES = 8 << 20
 MESSAGE_BYTES = 1 << 20
+BATCH_BYTES = 512 << 10  # a topic's size limit applies to whole batches, and is 1 MiB by default
 
 
 class Partition(NamedTuple):
@@ -173,7 +174,10 @@ class Client(Protocol):
     def reader(self, partition: Partition, offset: int) -> Reader: ...
 
     def producer(
-        self, transactional_id: str | None = None, max_message_bytes: int = MESSAGE_BYTES
+        self,
+        transactional_id: str | None = None,
+        max_message_bytes: int = MESSAGE_BYTES,
+        max_batch_bytes: int = BATCH_BYTES,
     ) -> Producer:
         """Opening one fences any earlier holder of the id and settles its transaction."""
 

@@ -27,7 +27,6 @@ _LASTING: dict[int, tuple[type[FatalError], str]] = {
     82: (FatalError, "another worker has the same group.instance.id"),
     87: (FatalError, "the topic refused a message; a compacted topic needs a key on each"),
 }
-TOO_LARGE = 10
 
 
 def lasting_error(code: int, doing: str) -> ClientError | None:

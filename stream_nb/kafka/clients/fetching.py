@@ -1,7 +1,9 @@
 """The group consumer and the reader, written once over what each library's adapter provides."""
 
+import bisect
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate
 from typing import Protocol
 
 from stream_nb.kafka.clients.base import (
@@ -44,6 +46,17 @@ class Fetcher(Protocol):
     def committed(self, partitions: Collection[Partition]) -> dict[Partition, int | None]: ...
 
     def close(self) -> None: ...
+
+
+def count_within(sizes: list[int], max_bytes: int) -> int:
+    """How many messages a poll hands over: up to the one that reaches the bound.
+
+    >>> count_within([4, 4, 4], 5), count_within([9, 1], 5), count_within([1, 1], 5)
+    (2, 1, 2)
+    """
+    if sum(sizes) <= max_bytes:
+        return len(sizes)
+    return bisect.bisect_left(list(accumulate(sizes)), max_bytes) + 1
 
 
 class GroupConsumer:

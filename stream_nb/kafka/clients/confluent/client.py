@@ -45,9 +45,14 @@ class ConfluentClient:
         return PartitionReader(ConfluentFetcher(self._library, self._group), partition, offset)
 
     def producer(
-        self, transactional_id: str | None = None, max_message_bytes: int = base.MESSAGE_BYTES
+        self,
+        transactional_id: str | None = None,
+        max_message_bytes: int = base.MESSAGE_BYTES,
+        max_batch_bytes: int = base.BATCH_BYTES,
     ) -> base.Producer:
-        return ConfluentProducer(self._library, transactional_id, max_message_bytes)
+        return ConfluentProducer(
+            self._library, transactional_id, max_message_bytes, max_batch_bytes
+        )
 
     def topics(self, names: Collection[str]) -> dict[str, Topic]:
         if not names:

@@ -1,10 +1,8 @@
 """confluent-kafka's consumer as a `fetching.Fetcher`."""
 
-import bisect
 import contextlib
 import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -12,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.clients.confluent.library import Library
 from stream_nb.kafka.clients.errors import MissingTopicError, RetriableError
+from stream_nb.kafka.clients.fetching import count_within
 from stream_nb.kafka.clients.waiting import REQUEST_SECONDS
 
 log = logging.getLogger(__name__)
@@ -78,10 +77,7 @@ class ConfluentFetcher:
                 more = self._consumer.consume(max_count - len(self._held), 0)
                 self._held += more
             messages = self._held[:max_count]
-            if sum(map(len, messages)) > max_bytes:
-                del messages[
-                    bisect.bisect_left(list(accumulate(map(len, messages))), max_bytes) + 1 :
-                ]
+            del messages[count_within(list(map(len, messages)), max_bytes) :]
             del self._held[: len(messages)]
             return self._hand_over(messages)
 

@@ -24,13 +24,16 @@ _CONFIG = {
     "enable.idempotence": True,
     "partitioner": "murmur2_random",  # Java's and kafka-python's
     "queue.buffering.max.kbytes": 128 << 10,
-    "batch.size": 512 << 10,  # well within a topic's default limit
 }
 
 
 class ConfluentProducer:
     def __init__(
-        self, library: Library, transactional_id: str | None, max_message_bytes: int
+        self,
+        library: Library,
+        transactional_id: str | None,
+        max_message_bytes: int,
+        max_batch_bytes: int,
     ) -> None:
         self._library = library
         self._patience = library.settings.commit_timeout
@@ -39,7 +42,11 @@ class ConfluentProducer:
         self._sent_to: set[str] = set()
         failures: list[KafkaError] = []
         self._failures = failures
-        config: dict[str, Any] = {**_CONFIG, "message.max.bytes": max_message_bytes}
+        config: dict[str, Any] = {
+            **_CONFIG,
+            "message.max.bytes": max_message_bytes,
+            "batch.size": max_batch_bytes,
+        }
         if transactional_id:
             # No delivery callback, which would take the GIL for every message:
             # a failed delivery fails the commit.
