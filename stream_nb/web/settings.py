@@ -60,7 +60,7 @@ class WebSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         tuple[str, ...], Meta(description="Further host names that the dashboard answers to.")
     ] = ()
     stuck_after: Annotated[
-        float, Meta(gt=0, description="Seconds without a turn of the loop before /healthz fails.")
+        float, Meta(gt=0, description="Seconds without progress before a worker counts as stuck.")
     ] = 120.0
 
     def __post_init__(self) -> None:
