@@ -34,6 +34,7 @@ class Inputs:
         self._topics_read_at = self._polled_at = time.monotonic()
         self._recreated: set[Partition] = set()  # their committed offsets are of the old topic
         self._checked_assignment = 0
+        self._first_partition: Partition | None = None
         self.partitions: list[Partition] | None = None  # None while the group is rebalancing
         self.assignment = 0  # counts them
         self.is_sole = False  # whether this worker has every partition
@@ -79,8 +80,7 @@ class Inputs:
 
     @property
     def owns_first_partition(self) -> bool:
-        first = min(self._topics, default=None)
-        return any(partition == (first, 0) for partition in self.partitions or [])
+        return self._first_partition in (self.partitions or [])
 
     def close(self) -> None:
         self._consumer.close()
@@ -128,6 +128,7 @@ class Inputs:
         if is_new_assignment:
             everything = sum(topic.partitions for topic in now.values())
             self.is_sole = 0 < everything <= len(self.partitions or [])
+            self._first_partition = Partition(min(now, default=""), 0)
             self._checked_assignment = self.assignment
 
     def _seek_to_committed(self) -> None:

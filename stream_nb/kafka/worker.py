@@ -83,6 +83,7 @@ class Worker:
         with ExitStack() as resources, suppress(_Interrupted):
             resources.callback(self.metrics.ready, False)
             resources.callback(self._replica.close)
+            resources.callback(self._snapshots.abandon)
             resources.callback(self._leave_group)
             if self._stage:
                 resources.callback(self._stage.close)

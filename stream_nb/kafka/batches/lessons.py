@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterator
 
 import numpy as np
 
-from stream_nb.kafka.batches.batch import Batch, pick
+from stream_nb.kafka.batches.input_batch import InputBatch, pick
 from stream_nb.kafka.clients.base import Partition
 from stream_nb.kafka.journal.entries import Learn
 from stream_nb.kafka.journal.fold import Fold
@@ -22,7 +22,7 @@ class Lessons:
     """
 
     def __init__(
-        self, batch: Batch, fold: Fold, source_of: Callable[[Partition], str], room: int
+        self, batch: InputBatch, fold: Fold, source_of: Callable[[Partition], str], room: int
     ) -> None:
         self._batch = batch
         self._room = room - _ENTRY_OVERHEAD
@@ -35,8 +35,8 @@ class Lessons:
 
         too_large = np.flatnonzero(self._costs > self._room).tolist()
         self.problems = {row: self._too_large(row) for row in too_large if labels[row] is not None}
-        if self.problems or batch.events.refused:
-            rows = _without(rows, self.problems | batch.events.refused)
+        if self.problems:
+            rows = _without(rows, self.problems)
         self._runs = [
             (source, self._unlearned(run, fold, source))
             for partition, run in batch.by_partition(rows)

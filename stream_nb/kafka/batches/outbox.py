@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from stream_nb.kafka.batches.batch import pick
+from stream_nb.kafka.batches.input_batch import pick
 from stream_nb.kafka.clients.base import Headers, Producer, Records
 from stream_nb.kafka.journal import entries
 from stream_nb.kafka.settings import NameSettings

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 
 from stream_nb.kafka.batches import publishing
-from stream_nb.kafka.batches.batch import Batch
+from stream_nb.kafka.batches.input_batch import InputBatch
 from stream_nb.kafka.clients.base import Records
 from stream_nb.kafka.inputs import Inputs
 from stream_nb.kafka.job import Job
@@ -49,7 +49,7 @@ class Processor:
         fold, outbox = self._replica.fold, Outbox(self._service, self._limits)
 
         # 2. Decode and predict. A sole worker learns each label as it goes.
-        batch = Batch.read(records, self._decoder, fold.engine)
+        batch = InputBatch.read(records, self._decoder, fold.engine)
         room = outbox.room(self._service.journal)
         labelled = self._learns and any(batch.events.labels)
         lessons = Lessons(batch, fold, inputs.source, room) if labelled else None
@@ -75,7 +75,7 @@ class Processor:
         self._report(batch, predictions, outbox)
 
     def _fill(
-        self, outbox: Outbox, batch: Batch, predictions: Predictions, lessons: Lessons | None
+        self, outbox: Outbox, batch: InputBatch, predictions: Predictions, lessons: Lessons | None
     ) -> None:
         publishing.reject_messages(outbox, batch)
         publishing.publish_predictions(outbox, self._service.output, batch, predictions)
@@ -88,7 +88,7 @@ class Processor:
             for entry in lessons.entries(predictions.bad_labels):
                 outbox.journal(entry)
 
-    def _report(self, batch: Batch, predictions: Predictions, outbox: Outbox) -> None:
+    def _report(self, batch: InputBatch, predictions: Predictions, outbox: Outbox) -> None:
         self._metrics.batch(batch.events, predictions)
         if batch.decoded.tombstones:
             self._metrics.tombstones(len(batch.decoded.tombstones))

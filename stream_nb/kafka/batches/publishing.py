@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from stream_nb.kafka.batches.batch import Batch, pick
+from stream_nb.kafka.batches.input_batch import InputBatch, pick
 from stream_nb.kafka.clients.base import Headers, Records
 from stream_nb.kafka.batches.outbox import Outbox
 from stream_nb.pipeline.predictions import Predictions
@@ -11,7 +11,7 @@ from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.routing import Router
 
 
-def publish_predictions(outbox: Outbox, topic: str, batch: Batch, predictions: Predictions) -> None:
+def publish_predictions(outbox: Outbox, topic: str, batch: InputBatch, predictions: Predictions) -> None:
     """Each under its event's key, with its headers."""
     decoded, records = batch.decoded, batch.records
     values = predictions.messages(batch.topics, batch.partitions, batch.offsets, decoded.records)
@@ -24,7 +24,7 @@ def publish_predictions(outbox: Outbox, topic: str, batch: Batch, predictions: P
 
 
 def forward_originals(
-    outbox: Outbox, router: Router, batch: Batch, predictions: Predictions
+    outbox: Outbox, router: Router, batch: InputBatch, predictions: Predictions
 ) -> None:
     records = batch.records
     places = records.topics, records.partitions, records.offsets
@@ -40,14 +40,14 @@ def forward_originals(
         _publish(outbox, topic, records, values, keys, headers, messages)
 
 
-def reject_messages(outbox: Outbox, batch: Batch) -> None:
+def reject_messages(outbox: Outbox, batch: InputBatch) -> None:
     """Dead letters for what has no prediction."""
     for message, problem in batch.decoded.problems.items():
         outbox.dead_letter(batch.records, message, problem)
     reject_rows(outbox, batch, batch.events.refused)
 
 
-def reject_rows(outbox: Outbox, batch: Batch, problems: Mapping[int, Problem]) -> None:
+def reject_rows(outbox: Outbox, batch: InputBatch, problems: Mapping[int, Problem]) -> None:
     for row, problem in problems.items():
         if batch.decoded.records is not None:
             problem = problem._replace(

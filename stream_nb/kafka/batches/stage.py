@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
-from stream_nb.kafka.batches.batch import Batch, pick
+from stream_nb.kafka.batches.input_batch import InputBatch, pick
 from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.batches.outbox import Outbox
 from stream_nb.kafka.topics import Need
@@ -34,7 +34,7 @@ class Stage(Protocol):
         """These replace all earlier partitions. Call `tick` all through any long work."""
 
     def process(
-        self, records: Records, batch: Batch, predictions: Predictions, outbox: Outbox
+        self, records: Records, batch: InputBatch, predictions: Predictions, outbox: Outbox
     ) -> None:
         """`records` are of the stage's topics and `batch` of the input; either may be empty."""
 

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 
-from stream_nb.kafka.clients.base import Client, Partition, Producer
+from stream_nb.kafka.clients.base import BATCH_BYTES, Client, Partition, Producer
 from stream_nb.kafka.clients.errors import (
     AbortableError,
     ClientError,
@@ -20,7 +20,8 @@ class Transactions:
 
     def __init__(self, client: Client, name: str, limits: Mapping[str, int]) -> None:
         self._client = client
-        self._max_message_bytes = max(limits.values())
+        # The size limit of a topic applies to a whole batch of messages.
+        self._sizes = max(limits.values()), min(BATCH_BYTES, min(limits.values()) * 9 // 10)
         # An id of its own: the group fences a worker that has lost its partitions.
         self._id = f"{name}.{uuid.uuid4().hex}"
         self._producer: Producer | None = None
@@ -28,7 +29,7 @@ class Transactions:
     def open(self) -> Producer:
         """After a lost producer, this also settles its last transaction, one way or the other."""
         if self._producer is None:
-            self._producer = self._client.producer(self._id, self._max_message_bytes)
+            self._producer = self._client.producer(self._id, *self._sizes)
         return self._producer
 
     def commit(

@@ -19,7 +19,7 @@ _CHUNKS_IN_FLIGHT = 16
 _SCAN_RECORDS = 4
 _MANIFEST = b"/manifest"
 
-Buffer = bytes | bytearray | memoryview
+Buffer = bytes | memoryview
 
 
 class SnapshotStore:
@@ -36,7 +36,7 @@ class SnapshotStore:
         chunk_bytes = min(CHUNK_BYTES, size_limit(self._client, topic) * 9 // 10)
         first_offset = self.span().end
         size = checksum = chunks = 0
-        with closing(self._client.producer()) as producer:
+        with closing(self._client.producer(max_batch_bytes=chunk_bytes)) as producer:
             for chunk in _cut(parts, chunk_bytes):
                 producer.send(topic, [chunk], [_chunk_key(manifest, chunks)], partition=0)
                 size, checksum, chunks = size + len(chunk), zlib.crc32(chunk, checksum), chunks + 1
@@ -100,10 +100,13 @@ class SnapshotStore:
         for _ in self.chunks(manifest):
             pass
 
-    def read(self, manifest: Manifest) -> bytes:
-        return b"".join(self.chunks(manifest))
+    def read(self, manifest: Manifest) -> bytearray:
+        data = bytearray()  # joining would hold every chunk twice
+        for chunk in self.chunks(manifest):
+            data += chunk
+        return data
 
-    def read_by_id(self, snapshot_id: str) -> bytes:
+    def read_by_id(self, snapshot_id: str) -> bytearray:
         """Tries every copy, as trimming moves a kept snapshot to the end of the topic."""
         tried: list[Manifest] = []
         reason = "it is not in the topic"
@@ -153,7 +156,7 @@ def _cut(parts: Iterable[Buffer], size: int) -> Iterator[bytes]:
     """The same bytes, in pieces of `size`."""
     piece = bytearray()
     for part in parts:
-        rest = memoryview(part).cast("B") if len(part) else memoryview(b"")
+        rest = memoryview(part)
         while rest:
             room = size - len(piece)
             piece += rest[:room]

@@ -22,6 +22,15 @@ from stream_nb.pipeline.metrics.recorder import Metrics
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 30.0
+_ABANDON_SECONDS = 5.0
+
+
+class _Abandoned(Exception):
+    pass
+
+
+def _give_up() -> None:
+    raise _Abandoned
 
 
 class SnapshotWriter:
@@ -73,6 +82,12 @@ class SnapshotWriter:
         if self._thread:
             self._thread.join()
 
+    def abandon(self) -> None:
+        """For a worker that failed: end any upload at its next step."""
+        self._on_progress = _give_up
+        if self._thread:
+            self._thread.join(_ABANDON_SECONDS)
+
     def _is_due(self) -> bool:
         if not self._has_news() or time.monotonic() < self._not_before:
             return False
@@ -108,6 +123,8 @@ class SnapshotWriter:
     def _tolerating(self, what: str) -> Iterator[None]:
         try:
             yield
+        except _Abandoned:
+            pass
         except (StreamNBError, OSError) as error:
             log.error("could not %s, and will try again: %s", what, error)
             self._not_before = time.monotonic() + min(self._interval, _RETRY_SECONDS)

@@ -5,21 +5,22 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from stream_nb.kafka.clients.base import Partition, Records
-from stream_nb.pipeline.engine import Engine, Prepared
+from stream_nb.pipeline.batch import Batch
+from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.decoder import Decoded, Decoder
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class InputBatch:
     records: Records
     decoded: Decoded
-    events: Prepared
+    events: Batch
     topics: Sequence[str]
     partitions: Sequence[int]
     offsets: Sequence[int]
 
     @classmethod
-    def read(cls, records: Records, decoder: Decoder, engine: Engine) -> "Batch":
+    def read(cls, records: Records, decoder: Decoder, engine: Engine) -> "InputBatch":
         decoded = decoder.decode(records.values, records.keys, records.headers)
         events = engine.prepare(decoded.events, ids=decoded.ids, labels=decoded.labels)
         places: list[Sequence] = [records.topics, records.partitions, records.offsets]
