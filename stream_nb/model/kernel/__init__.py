@@ -1,0 +1,1 @@
+"""The compiled code: one loop that tokenises, predicts and learns, and the arrays it works on."""

@@ -1,0 +1,121 @@
+"""Hashes, logarithms and exponentials that give the same bits on every machine.
+
+Workers must hold identical models, and the C library's log and exp differ in the last bit between
+versions and processors. These use only + - * /, and loops over them vectorise.
+"""
+
+import math
+
+import numpy as np
+from numpy import float64, int64, uint64
+
+from stream_nb.model.kernel.compiled import inner
+
+EMPTY_HASH = uint64(0xCBF29CE484222325)  # FNV-1a
+_FNV_PRIME = uint64(0x100000001B3)
+_GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)
+
+MANTISSA_BITS = 52
+_EXPONENT_BIAS = 1023
+_SQRT_HALF_BITS = int(float64(math.sqrt(0.5)).view(int64))
+_LN2 = 0.6931471805599453
+_LOWEST_EXPONENT = -700.0  # exp of it is still a normal float
+
+# Stands for the logarithm of zero: its exponential is exactly 0, yet sums of it are never NaN.
+LOG_OF_ZERO = -10_000.0
+
+
+@inner
+def hash_byte(hashed: uint64, byte: int) -> uint64:
+    return (hashed ^ uint64(byte)) * _FNV_PRIME
+
+
+@inner
+def hash_bytes(hashed: uint64, data: np.ndarray) -> uint64:
+    for i in range(len(data)):
+        hashed = hash_byte(hashed, data[i])
+    return hashed
+
+
+@inner
+def combine(first: uint64, second: int | uint64) -> uint64:
+    """A hash of an ordered pair, with both halves of the result well mixed."""
+    mixed = (first * _FNV_PRIME + uint64(second)) * _GOLDEN_RATIO
+    mixed = (mixed ^ (mixed >> uint64(32))) * _GOLDEN_RATIO
+    return mixed ^ (mixed >> uint64(29))
+
+
+@inner
+def log(x: float) -> float:
+    """Natural logarithm of a positive normal float, within 2e-14, by the series for atanh."""
+    bits = float64(x).view(int64)
+    exponent = (bits - _SQRT_HALF_BITS) >> MANTISSA_BITS
+    mantissa = int64(bits - (exponent << MANTISSA_BITS)).view(float64)
+    s = (mantissa - 1) / (mantissa + 1)
+    s2 = s * s
+    s4 = s2 * s2
+    low = (2 + s2 * (2 / 3)) + s4 * (2 / 5 + s2 * (2 / 7))
+    high = (2 / 9 + s2 * (2 / 11)) + s4 * (2 / 13 + s2 * (2 / 15))
+    return np.int32(exponent) * _LN2 + s * (low + s4 * s4 * high)
+
+
+@inner
+def safe_log(x: float) -> float:
+    return log(x) if x > 1e-300 else LOG_OF_ZERO
+
+
+@inner
+def exp(x: float) -> float:
+    """Exponential of a number that is at most 0, by Taylor's series around a power of two."""
+    clipped = max(x, _LOWEST_EXPONENT)
+    halvings = np.int32(0.5 - clipped * (1 / _LN2))
+    r = clipped + halvings * _LN2
+    r2 = r * r
+    r4 = r2 * r2
+    low = (1 + r) + r2 * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
+    power = int64((_EXPONENT_BIAS - halvings) << MANTISSA_BITS).view(float64)
+    return (low + r4 * (middle + r4 * high)) * power if x > _LOWEST_EXPONENT else 0.0
+
+
+@inner
+def total(values: np.ndarray) -> float:
+    summed = 0.0
+    for i in range(len(values)):
+        summed += values[i]
+    return summed
+
+
+@inner
+def largest_at(values: np.ndarray) -> int:
+    best = 0
+    for i in range(1, len(values)):
+        if values[i] > values[best]:
+            best = i
+    return best
+
+
+@inner
+def normalise(values: np.ndarray) -> None:
+    summed = total(values)
+    for i in range(len(values)):
+        values[i] /= summed
+
+
+@inner
+def softmax(scores: np.ndarray) -> None:
+    """Turn scores into probabilities, in place."""
+    highest = scores[largest_at(scores)]
+    for i in range(len(scores)):
+        scores[i] = exp(scores[i] - highest)
+    normalise(scores)
+
+
+@inner
+def copy(source: np.ndarray, target: np.ndarray, at: int) -> int:
+    """Copy `source` to `target[at:]`, and return where it ends."""
+    room = target[at : at + len(source)]
+    for i in range(len(source)):
+        room[i] = source[i]
+    return at + len(source)

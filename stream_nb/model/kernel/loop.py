@@ -1,0 +1,63 @@
+"""The one loop: tokenise, predict and learn, event by event over a batch."""
+
+from stream_nb.model.kernel import clues, scoring, tables, weighted
+from stream_nb.model.kernel.compiled import Entry, inner
+from stream_nb.model.kernel.counting import count_example
+from stream_nb.model.kernel.features import extract
+from stream_nb.model.kernel.layout import NO_LABEL, NOTHING, WEIGHTED, Events, Job, State, Work
+
+# Why the loop stopped. Compiled code cannot allocate, so Python does that and calls it again.
+DONE, NEEDS_ROOM, NEEDS_SCRATCH, NEEDS_UPKEEP = range(4)
+LARGEST_UNIT = 2.0**32
+
+
+@inner
+def _learn(state: State, work: Work, events: Events, label: int, weight: float) -> None:
+    """Learn an example that was just scored, or unlearn one if its weight is negative."""
+    head, surprise = state.head[0], 0.0
+    if weight < 0:
+        state.classes[label].mixed = tables.reduced(state.classes[label].mixed, -weight)
+    else:
+        if state.rules[0].scoring == WEIGHTED:
+            surprise = weighted.learn_from_prediction(state, work, label, weight)
+        head.classes = max(head.classes, label + 1)
+        head.version += 1
+        head.unit *= state.rules[0].unit_growth
+    plain = weight * head.unit
+    count_example(state, work, events, label, plain, plain * surprise)
+
+
+@inner
+def _needs_upkeep(state: State) -> bool:
+    head, limit = state.head[0], state.rules[0].byte_limit
+    crowded = tables.too_many_features(head, limit) or tables.too_many_fields(head, limit)
+    return crowded or head.unit > LARGEST_UNIT
+
+
+@Entry
+def run(state: State, work: Work, events: Events, job: Job, start: int) -> tuple[int, int]:
+    """Work from row `start`. Returns the row to go on from, and why it stopped."""
+    for row in range(start, len(events.rows)):
+        label = job.labels[row]
+        weight = job.weights[row] if len(job.weights) else 1.0
+        learns = label != NO_LABEL and weight != 0
+        if not learns and job.output == NOTHING:
+            continue
+        extract(state, work, events, row)
+        if not scoring.choose_groups(state, work):
+            return row, NEEDS_SCRATCH
+        if learns and not tables.has_room(state, work, events, label):
+            return row, NEEDS_ROOM
+        classes = state.head[0].classes
+        if classes and (job.output != NOTHING or state.rules[0].scoring == WEIGHTED):
+            scoring.score(state, work)
+        if job.output != NOTHING:
+            answer, out = job.answers[row], job.outputs[row]
+            scoring.give_answer(state, work, job.output, answer, out)
+            if job.clues.shape[1] and classes > 1:
+                clues.collect(state, work, events, out, answer.best, job.clues[row])
+        if learns:
+            _learn(state, work, events, label, weight)
+            if _needs_upkeep(state):
+                return row + 1, NEEDS_UPKEEP
+    return len(events.rows), DONE

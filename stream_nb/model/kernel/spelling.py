@@ -1,0 +1,79 @@
+"""How a feature is written down, so that explanations can show it.
+
+A piece is a span of the batch's text, or a mark with a small number. Marks are bytes that UTF-8
+never uses. A feature is one piece, two pieces with `JOIN` between, or `BIN` and a float.
+"""
+
+import math
+import struct
+
+import numpy as np
+from numpy import int64, uint64
+
+from stream_nb.model.kernel.arithmetic import copy
+from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.layout import MAX_SPELLING, Record
+
+DIGITS, CODE, EDGE, LENGTH, BIN, JOIN = range(0xF8, 0xFE)
+LENGTH_STEPS = 4  # bins of a text's length, for each doubling
+NO_PIECE = uint64(0)
+MAX_PIECE = (MAX_SPELLING - 1) // 2
+_MARK_SHIFT, _START_SHIFT, _SIZE_MASK = 40, 8, 0xFF
+
+
+@inner
+def span(start: int, stop: int) -> uint64:
+    return uint64(start << _START_SHIFT | min(stop - start, MAX_PIECE))
+
+
+@inner
+def mark(sign: int, number: int) -> uint64:
+    return uint64(sign << _MARK_SHIFT | min(number, 0x7F))
+
+
+@inner
+def _write_piece(piece: int, text: np.ndarray, out: np.ndarray, at: int) -> int:
+    size = piece & _SIZE_MASK
+    if piece >> _MARK_SHIFT:
+        out[at], out[at + 1] = piece >> _MARK_SHIFT, size
+        return at + 2
+    start = piece >> _START_SHIFT
+    return copy(text[start : start + size], out, at)
+
+
+@inner
+def write(found: Record, text: np.ndarray, out: np.ndarray) -> int:
+    """Spell a feature at the start of `out`, and return the size."""
+    at = _write_piece(int64(found.piece), text, out, 0)
+    if int64(found.piece) >> _MARK_SHIFT == BIN:
+        for i in range(8):
+            out[at + i] = found.second_piece >> uint64(8 * i)
+        return at + 8
+    if found.second_piece == NO_PIECE:
+        return at
+    out[at] = JOIN
+    return _write_piece(int64(found.second_piece), text, out, at + 1)
+
+
+def _read_piece(piece: bytes, edge: str) -> str:
+    if piece[:1] < bytes([DIGITS]):
+        return piece.decode(errors="ignore")  # a long word may be cut inside a character
+    sign, number = piece
+    if sign == LENGTH:
+        return f"<about {round(2 ** ((number + 0.5) / LENGTH_STEPS))} bytes>"
+    return {DIGITS: f"<{number} digits>", CODE: f"<code of {number}>", EDGE: edge}[sign]
+
+
+def _read_bin(bits: int, start: float) -> str:
+    if start == 0 or bits == np.finfo(float).nmant:
+        return f"{start:.12g}"
+    width = math.ldexp(1, math.frexp(start)[1] - 1 - bits)
+    low, high = sorted((start, start + math.copysign(width, start)))
+    return f"{low:.6g} to {high:.6g}"
+
+
+def read(spelled: bytes) -> str:
+    """A feature's spelling as people read it."""
+    if spelled[:1] == bytes([BIN]):
+        return _read_bin(*struct.unpack("<xBd", spelled))
+    return " ".join(map(_read_piece, spelled.split(bytes([JOIN])), ("<start>", "<end>")))

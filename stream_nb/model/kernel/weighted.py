@@ -1,0 +1,229 @@
+"""Weighted naive Bayes: each group's evidence, and learning how far to trust it."""
+
+import math
+
+import numpy as np
+from numpy import uint64
+
+from stream_nb.model.kernel import mix
+from stream_nb.model.kernel.arithmetic import largest_at, log, normalise, total
+from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.index import MISSING
+from stream_nb.model.kernel.layout import (
+    BELIEFS,
+    GAUSSIAN,
+    HARD,
+    PLAIN,
+    PRIORS,
+    PRODUCTS,
+    RIVALS,
+    SLOPES,
+    SPARE,
+    TABLES,
+    Record,
+    State,
+    Work,
+)
+from stream_nb.model.kernel.moments import NO_SPREAD, pooled, squared_distance
+from stream_nb.model.kernel.tables import cells_of
+
+_SMOOTHING = 0.4  # examples for each of two classes; the total grows with the root of the classes
+_FACTORS_PER_LOG = 12  # one logarithm serves a product of this many, which cannot overflow
+_DAMPING = 2.0  # real numbers have heavier tails than a Gaussian
+
+FIRST_PRIOR_WEIGHT = 0.7
+_LEAST_PRIOR_WEIGHT = 0.05  # with no evidence, the commonest class still wins
+_FIRST_WEIGHT = 0.35
+_FEW_GROUPS = 4  # with more than this, groups repeat each other: weights start and move less
+_RATE = 0.2
+_MOST_EFFORT = 1000.0  # so AdaGrad's step never dies away
+_UNSURPRISING = 1e-5  # below this, a label would move nothing that matters
+
+_ABSENT_RIVAL_SHARE = 0.1  # of a mistake in favour of a class that nobody is labelling
+# A mistake takes this many examples, and this share, from the wrong class's hard counts.
+_FORGET_EXAMPLES, _FORGET_SHARE = 0.3, 0.05
+
+
+@inner
+def first_weight(groups: int) -> float:
+    return _FIRST_WEIGHT * min(1.0, _FEW_GROUPS / groups)
+
+
+@inner
+def _add_gaussian(
+    state: State, work: Work, field: int, found: np.ndarray, evidence: np.ndarray
+) -> None:
+    by_class, unit = state.moments[field, : len(evidence)], state.head[0].unit
+    pooled_mean, pooled_variance = pooled(by_class)
+    fits = work.lanes[SPARE, : len(evidence)]
+    for i in range(len(found) if pooled_variance >= NO_SPREAD else 0):
+        for c in range(len(fits)):
+            moments = by_class[c]
+            variance = (moments.m2 + unit * pooled_variance) / (moments.n + unit)
+            mean = moments.mean if moments.n > 0 else pooled_mean
+            fits[c] = -(log(variance) + squared_distance(found[i].amount, mean, variance)) / 2
+        best = fits[largest_at(fits)]
+        for c in range(len(fits)):
+            evidence[c] -= _DAMPING * log(1 + (best - fits[c]))
+
+
+@inner
+def _add_logs(products: np.ndarray, evidence: np.ndarray) -> None:
+    for i in range(len(products)):
+        evidence[i] += log(products[i])
+        products[i] = 1.0
+
+
+@inner
+def _stay_neutral(totals: np.ndarray, evidence: np.ndarray, classes: int) -> None:
+    """A class that never had this view of the field gets the others' average evidence."""
+    summed = total(totals[PLAIN, :classes])
+    for table in range(TABLES if summed else 0):
+        own, average = evidence[table * classes : (table + 1) * classes], 0.0
+        for c in range(classes):
+            average += own[c] * totals[PLAIN, c] / summed
+        for c in range(classes):
+            own[c] = own[c] if totals[PLAIN, c] else average
+
+
+@inner
+def _add_counts(
+    state: State, work: Work, group: Record, found: np.ndarray, evidence: np.ndarray
+) -> None:
+    """Add log(1 + count / smoothing) over the features, for each table and class.
+
+    Smoothing is in proportion to the class's total. Every class's likelihood then has the same
+    denominator, and a feature says nothing about classes that it was never seen in.
+    """
+    classes, unit = len(evidence) // TABLES, state.head[0].unit
+    totals = state.totals[group.field, group.view_id]
+    products, slopes = work.lanes[PRODUCTS, : len(evidence)], work.lanes[SLOPES]
+    plain_total = hard_total = classes * unit
+    some_empty = False
+    for c in range(classes):
+        plain_total += totals[PLAIN, c]
+        hard_total += totals[HARD, c]
+        some_empty |= totals[PLAIN, c] == 0
+    smoothing = _SMOOTHING * math.sqrt(2 * classes) * unit
+    for c in range(classes):
+        slopes[c] = plain_total / (smoothing * (totals[PLAIN, c] + unit))
+        slopes[uint64(classes + c)] = hard_total / (smoothing * (totals[HARD, c] + unit))
+    products[:] = 1.0
+    factors = 0
+    for i in range(len(found)):
+        if found[i].feature == MISSING:
+            continue
+        if factors == _FACTORS_PER_LOG:
+            _add_logs(products, evidence)
+            factors = 0
+        factors += 1
+        for at in cells_of(state, found[i].feature):
+            cell = state.cells[at]
+            plain, hard = uint64(cell.label), uint64(classes + cell.label)
+            products[plain] *= 1 + cell.plain * slopes[plain]
+            products[hard] *= 1 + cell.hard * slopes[hard]
+    _add_logs(products, evidence)
+    if some_empty:
+        _stay_neutral(totals, evidence, classes)
+
+
+@inner
+def add_evidence(
+    state: State, work: Work, group: Record, found: np.ndarray, evidence: np.ndarray
+) -> None:
+    """Add the log-likelihood of some of a group's features, for each table and class."""
+    if group.view_id == GAUSSIAN:
+        _add_gaussian(state, work, group.field, found, evidence[: len(evidence) // TABLES])
+    else:
+        _add_counts(state, work, group, found, evidence)
+
+
+@inner
+def trust(state: State, group: Record) -> tuple[float, float]:
+    """What a group's evidence from each table is multiplied by."""
+    weights, root = state.fields[group.field].weights, math.sqrt(group.known)
+    return weights[group.view_id, PLAIN] / root, weights[group.view_id, HARD] / root
+
+
+@inner
+def _gradient(evidence: np.ndarray, rivals: np.ndarray, label: int) -> float:
+    gradient = 0.0
+    for c in range(len(rivals)):
+        gradient += rivals[c] * (evidence[label] - evidence[c])
+    return gradient
+
+
+@inner
+def _step(weight: float, effort: float, gradient: float, rate: float) -> tuple[float, float]:
+    """One step of AdaGrad."""
+    effort = min(effort, _MOST_EFFORT) + gradient * gradient
+    return max(0.0, weight + rate * gradient / math.sqrt(1 + effort)), effort
+
+
+@inner
+def _adjust_weights(state: State, work: Work, rivals: np.ndarray, label: int, size: float) -> None:
+    head, classes = state.head[0], len(rivals)
+    rate = _RATE * math.sqrt(min(1.0, _FEW_GROUPS / max(1, work.tally[0].active)))
+    for g in range(work.tally[0].groups):
+        group = work.groups[g]
+        if group.evidence_at == MISSING:
+            continue
+        field, view = state.fields[group.field], group.view_id
+        for table in range(1 if view == GAUSSIAN else TABLES):
+            evidence = work.evidence[group.evidence_at + table * classes :]
+            gradient = size * _gradient(evidence, rivals, label) / math.sqrt(group.known)
+            field.weights[view, table], field.efforts[view, table] = _step(
+                field.weights[view, table], field.efforts[view, table], gradient, rate
+            )
+    log_priors = work.lanes[SPARE, :classes]
+    for c in range(classes):
+        log_priors[c] = log(max(work.lanes[PRIORS, c], 1e-30))
+    gradient = size * _gradient(log_priors, rivals, label)
+    weight, head.prior_effort = _step(head.prior_weight, head.prior_effort, gradient, rate)
+    head.prior_weight = max(weight, _LEAST_PRIOR_WEIGHT)
+
+
+@inner
+def _forget_rivals(state: State, work: Work, rivals: np.ndarray, size: float) -> None:
+    """Fade the hard counts that spoke for wrong classes, so that no belief is too old to change."""
+    examples = _FORGET_EXAMPLES * state.head[0].unit
+    for g in range(work.tally[0].groups):
+        group = work.groups[g]
+        if group.evidence_at == MISSING or group.view_id == GAUSSIAN:
+            continue
+        totals = state.totals[group.field, group.view_id, HARD]
+        for i in range(group.first, group.stop):
+            if work.found[uint64(i)].feature == MISSING:
+                continue
+            for at in cells_of(state, work.found[uint64(i)].feature):
+                cell = state.cells[at]
+                blame = size * rivals[cell.label]
+                lost = min(cell.hard, blame * (examples + _FORGET_SHARE * cell.hard))
+                cell.hard -= lost
+                totals[cell.label] = max(0.0, totals[cell.label] - lost)
+
+
+@inner
+def learn_from_prediction(state: State, work: Work, label: int, size: float) -> float:
+    """Adjust all but the counts to a label just scored, and return its surprise, from 0 to 1."""
+    classes = state.head[0].classes
+    priors, beliefs = work.lanes[PRIORS, :classes], work.lanes[BELIEFS, :classes]
+    rivals = work.lanes[RIVALS, :classes]
+    mix.note_label(state, priors, label)
+    mix.shift_to_recent_mix(state, priors, beliefs)
+    mix.count_label(state, classes, label, size)
+    if label == classes:
+        return 1.0
+    normalise(beliefs)
+    absent = 0.0
+    for c in range(classes):
+        is_absent = mix.is_absent(state.classes[c])
+        rivals[c] = 0.0 if is_absent or c == label else beliefs[c]
+        absent += beliefs[c] if is_absent else 0.0
+    present = total(rivals)
+    if present > _UNSURPRISING:
+        _forget_rivals(state, work, rivals, size)
+        for c in range(classes):  # the weights learn as if the absent classes did not exist
+            rivals[c] /= present + beliefs[label]
+        _adjust_weights(state, work, rivals, label, size)
+    return present + _ABSENT_RIVAL_SHARE * absent
