@@ -1,0 +1,76 @@
+"""Explanations: the evidence for the predicted class over the next likeliest."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from stream_nb.model.kernel import layout, spelling
+from stream_nb.model.kernel.layout import Events, Job
+from stream_nb.model.limits import MAX_FEATURES
+
+_KINDS = (*layout.VIEW_NAMES, "prior", "absent words")
+_CLUES_PER_BYTE, _CLUES_PER_VALUE = 3, 8
+
+
+class Evidence(msgspec.Struct, frozen=True, gc=False):
+    """One feature's say, in log odds. Above zero it speaks for the prediction."""
+
+    field: str
+    kind: str
+    value: str
+    weight: float
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    """The weights in `evidence` add up to `score`: log(p(prediction) / p(against))."""
+
+    prediction: Any
+    against: Any
+    score: float
+    evidence: list[Evidence]
+
+
+def clue_bound(event: Events) -> int:
+    """At least as many as the clues that one event can give."""
+    values = event.values[: event.rows[0].stop_value]
+    size = int((values["stop"] - values["start"]).sum())
+    return 2 + min(MAX_FEATURES, _CLUES_PER_BYTE * size + _CLUES_PER_VALUE * len(values))
+
+
+def read_clues(events: Events, clues: np.ndarray) -> list[list[Evidence]]:
+    """Each row's evidence, strongest first."""
+    rows, places = np.nonzero(clues["weight"])
+    order = np.lexsort((-np.abs(clues["weight"][rows, places]), rows))
+    found, text = clues[rows[order], places[order]], events.text.data
+    words = found["word"].tobytes()
+    columns = (found[name].tolist() for name in ("name_at", "name_size", "view_id", "word_size"))
+    evidence: list[list[Evidence]] = [[] for _ in range(len(clues))]
+    for row, weight, word_at, name_at, name_size, view, word_size in zip(
+        rows[order].tolist(),
+        found["weight"].tolist(),
+        range(0, len(words), layout.MAX_SPELLING),
+        *columns,
+        strict=True,
+    ):
+        name = str(text[name_at : name_at + name_size], "utf-8", "replace")
+        value = spelling.read(words[word_at : word_at + word_size])
+        evidence[row].append(Evidence(name, _KINDS[view], value, weight))
+    return evidence
+
+
+def explanation(event: Events, job: Job, labels: Sequence[Hashable]) -> Explanation:
+    if len(labels) < 2:
+        return Explanation(labels[0] if labels else None, None, 0.0, [])
+    probabilities = job.outputs[0]
+    best, second = np.argsort(-probabilities, kind="stable")[:2]
+    evidence = read_clues(event, job.clues)[0]
+    score = math.fsum(item.weight for item in evidence)
+    if probabilities[second] > 1e-290:  # below it, the odds cannot be read from the probabilities
+        published = math.log(probabilities[best] / probabilities[second])
+        if not math.isclose(published, score, abs_tol=1e-9):
+            evidence.append(Evidence("", "caution", "", published - score))
+            score = published
+    return Explanation(labels[best], labels[second], score, evidence)
