@@ -1,0 +1,1 @@
+"""River classifiers over the model."""
