@@ -1,6 +1,5 @@
 """A Schema Registry client that tells "no such schema" from "cannot say just now"."""
 
-import logging
 import re
 import time
 from collections.abc import Callable
@@ -14,15 +13,13 @@ from stream_nb.pipeline.formats.errors import RegistryUnavailable, Unreadable
 from stream_nb.pipeline.formats.settings import FormatSettings
 from stream_nb.pipeline.references import resolve
 
-log = logging.getLogger(__name__)
-
 # The library would wait for ever and retry inside the call; the worker must keep polling instead.
 _DEFAULTS = {"timeout": 5, "max.retries": 0}
 _NUMERIC = re.compile(r"timeout|cache\..*|max\.retries|retries\..*")
 _SECRET = re.compile(r"password|secret|token|user|proxy")
 _NOT_FOUND = {40401, 40402, 40403}  # subject, version, schema; a proxy's bare 404 has no such code
 _REPLICA_DELAY = 1.0  # seconds
-_ONCE_EVERY = 30.0  # seconds between repeats of a log line, and between waits for a replica
+_ONCE_EVERY = 30.0  # seconds between such waits
 
 
 class RegistryClient(SchemaRegistryClient):
@@ -43,7 +40,6 @@ class RegistryClient(SchemaRegistryClient):
         except (ValueError, TypeError, OSError) as error:
             reason = self._redact(str(error))
             raise SettingsError(f"registry_url or [registry] is wrong: {reason}") from None
-        self._warned_at: float | None = None
         self._waited_at = -_ONCE_EVERY
 
     def get_schema(self, *args: Any, **kwargs: Any) -> Any:
@@ -76,12 +72,9 @@ class RegistryClient(SchemaRegistryClient):
         )
 
     def _unavailable(self, fault: str) -> RegistryUnavailable:
-        fault = self._redact(fault)
-        message = f"cannot fetch a schema from registry_url ({fault}); waiting to try again"
-        if self._warned_at is None or time.monotonic() - self._warned_at >= _ONCE_EVERY:
-            self._warned_at = time.monotonic()
-            log.warning(message)
-        return RegistryUnavailable(message)
+        return RegistryUnavailable(
+            f"cannot fetch a schema from registry_url: {self._redact(fault)}"
+        )
 
     def _redact(self, text: str) -> str:
         for secret in filter(None, self._secrets):

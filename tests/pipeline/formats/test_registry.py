@@ -159,13 +159,12 @@ def test_an_outage_is_never_blamed_on_the_message(registry, format, outage):
     assert decoder.decode([value]).events[0]["text"] == "hello"
 
 
-def test_a_wrong_password_waits_and_is_not_shown(registry, caplog, monkeypatch):
+def test_a_wrong_password_waits_and_is_not_shown(registry, monkeypatch):
     values = registry.avro(HELLO)
     registry.password = "right-secret"
-    with pytest.raises(RegistryUnavailable, match="401; check the credentials"):
+    with pytest.raises(RegistryUnavailable, match="401; check the credentials") as raised:
         decoder_for(registry, **{"basic.auth.user.info": "user:wrong-secret"}).decode(values)
-    assert "401" in caplog.text
-    assert "secret" not in caplog.text
+    assert "secret" not in str(raised.value)
     monkeypatch.setenv("LOGIN", "user:right-secret")
     right = decoder_for(registry, **{"basic.auth.user.info": "${env:LOGIN}", "timeout": "9"})
     assert right.decode(values).events == [HELLO]
