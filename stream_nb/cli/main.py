@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stream_nb.cli import run, snapshot
+from stream_nb.cli import check, run, send, snapshot
 from stream_nb.cli.terminal import say
 from stream_nb.errors import StreamNBError
 
@@ -22,6 +22,8 @@ app = typer.Typer(
 
 # The command table, in the order of `--help`.
 app.command()(run.run)
+app.command()(check.check)
+app.command()(send.send)
 app.add_typer(snapshot.app, name="snapshot")
 
 

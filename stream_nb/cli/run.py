@@ -25,16 +25,21 @@ from stream_nb.pipeline.settings import PipelineSettings
 from stream_nb.web.settings import WebSettings
 
 _JOB_SETTINGS = (ServiceSettings, ModelSettings, PipelineSettings, FormatSettings, RoutingSettings)
+RUN_SETTINGS = (ConnectionSettings, *_JOB_SETTINGS, WebSettings, LogSettings)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 ConfigArgument = Annotated[Path | None, typer.Argument(help="A TOML file of settings.")]
 
 
-@takes_settings(ConnectionSettings, *_JOB_SETTINGS, WebSettings, LogSettings)
+def build_job(settings: Settings) -> Job:
+    return Job(*map(settings.build, _JOB_SETTINGS))  # type: ignore[arg-type]
+
+
+@takes_settings(*RUN_SETTINGS)
 def run(settings: Settings, config: ConfigArgument = None) -> None:
     """Predict every event of the input topics, and learn from every label, exactly once."""
     configure_logs(settings.build(LogSettings))
-    job = Job(*map(settings.build, _JOB_SETTINGS))  # type: ignore[arg-type]
+    job = build_job(settings)
     web = settings.build(WebSettings)
     needed_topics(job.service, job.routing.topics)  # refuses a loop before anything is slow
     with _on_stop_signal(lambda: os._exit(0)):  # nothing is in hand yet

@@ -190,6 +190,15 @@ class Client(Protocol):
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
         """Create it with default replication, unless it exists, and wait until it is usable."""
 
+    def validate_topic(self, name: str, config: Mapping[str, str]) -> None:
+        """Raise what `create_topic` would raise, and create nothing."""
+
+    def permissions(self, topic: str | None) -> set[str] | None:
+        """What we may do to a topic or, given None, to the group: "READ", "DESCRIBE_CONFIGS"...
+
+        None if the broker does not say.
+        """
+
     def spans(self, partitions: Collection[Partition]) -> dict[Partition, Span]: ...
 
     def delete_records(self, partition: Partition, before: int) -> None: ...

@@ -43,7 +43,7 @@ class MockCluster(contextlib.AbstractContextManager["MockCluster"]):
             self._call("new", c_void_p, _PRODUCER, config, reason, c_size_t(len(reason)))
         )
         self._cluster = c_void_p(
-            self._host and self._call("mock_cluster_new", c_void_p, self._host, 1)
+            self._call("mock_cluster_new", c_void_p, self._host, 1) if self._host else None
         )
         if not self._cluster:
             raise FatalError("cannot start librdkafka's mock cluster on loopback")

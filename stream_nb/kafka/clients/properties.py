@@ -80,7 +80,8 @@ class Properties:
     def redact(self, text: str) -> str:
         """A library's message as one line that is safe to print."""
         for secret in sorted(self._secrets, key=len, reverse=True):
-            text = text.replace(secret, "***")
+            # Whole words only: cutting a short secret out of other words would give it away.
+            text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", text)
         return " ".join(text.split())
 
     def _check_security(self) -> None:
@@ -95,7 +96,10 @@ class Properties:
         if "SASL" in protocol:
             if "sasl.mechanism" not in self.values:
                 raise SettingsError(f"[kafka] security.protocol = {protocol} needs sasl.mechanism")
-            self.values["sasl.mechanism"] = self.values["sasl.mechanism"].upper()
+            self.values["sasl.mechanism"] = mechanism = self.values["sasl.mechanism"].upper()
+            uses_password = mechanism.startswith(("PLAIN", "SCRAM"))
+            if uses_password and not {"sasl.username", "sasl.password"} <= self.values.keys():
+                raise SettingsError(f"[kafka] {mechanism} needs sasl.username and sasl.password")
 
 
 def read_secret(name: str, path: str) -> str:

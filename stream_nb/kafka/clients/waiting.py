@@ -1,12 +1,10 @@
 """Waits that both adapters need."""
 
-import contextlib
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable
 from typing import TypeVar
 
 from stream_nb.kafka.clients.base import Client, Partition
-from stream_nb.kafka.clients.causes import missing_topic
 from stream_nb.kafka.clients.errors import MissingTopicError, RetriableError
 
 # Outlasts a killed producer's transaction only in two tries, but keeps the caller responsive.
@@ -27,19 +25,6 @@ def retry(call: Callable[[], T], seconds: float) -> T:
             if time.monotonic() >= deadline:
                 raise
             time.sleep(_PAUSE_SECONDS)
-
-
-@contextlib.contextmanager
-def blaming_missing_topics(client: Client, partitions: Collection[Partition]) -> Iterator[None]:
-    """To the libraries, a partition that does not exist is one that has no leader just now."""
-    try:
-        yield
-    except RetriableError:
-        found = client.topics({partition.topic for partition in partitions})
-        for topic, number in partitions:
-            if topic not in found or number >= found[topic].partitions:
-                raise missing_topic(f"read the offsets of {topic}/{number}") from None
-        raise
 
 
 def wait_until_usable(client: Client, name: str) -> None:

@@ -25,7 +25,6 @@ from stream_nb.kafka.clients.fetching import GroupConsumer, PartitionReader
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.clients.waiting import (
     REQUEST_SECONDS,
-    blaming_missing_topics,
     wait_until_usable,
 )
 
@@ -79,26 +78,59 @@ class ConfluentClient:
         return {key: entry.value for key, entry in entries.items() if entry.value is not None}
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        topic = NewTopic(name, partitions, _BROKER_DEFAULT, config=dict(config))
-        future = self._admin.create_topics([topic], request_timeout=REQUEST_SECONDS)[name]
-        self._result(future, f"create topic {name}", harmless=KafkaError.TOPIC_ALREADY_EXISTS)
+        self._create(name, partitions, config, validate_only=False)
         wait_until_usable(self, name)
+
+    def validate_topic(self, name: str, config: Mapping[str, str]) -> None:
+        self._create(name, 1, config, validate_only=True)
+
+    def permissions(self, topic: str | None) -> set[str] | None:
+        options: Any = {"request_timeout": REQUEST_SECONDS, "include_authorized_operations": True}
+        if topic:
+            future = self._admin.describe_topics(TopicCollection([topic]), **options)[topic]
+            described = self._result(future, f"look up topic {topic}")
+        else:
+            future = self._admin.describe_consumer_groups([self._group], **options)[self._group]
+            doing = f"look up group {self._group}"
+            described = self._result(future, doing, harmless=KafkaError.GROUP_ID_NOT_FOUND)
+        allowed = described and described.authorized_operations
+        return {operation.name for operation in allowed} if allowed else None
 
     def spans(self, partitions: Collection[Partition]) -> dict[Partition, Span]:
         if not partitions:
             return {}
-        with blaming_missing_topics(self, partitions):
-            starts = self._offsets(partitions, OffsetSpec.earliest())
-            ends = self._offsets(partitions, OffsetSpec.latest())
+        self._find_leaders(partitions)
+        starts = self._offsets(partitions, OffsetSpec.earliest())
+        ends = self._offsets(partitions, OffsetSpec.latest())
         return {partition: Span(starts[partition], ends[partition]) for partition in partitions}
 
     def delete_records(self, partition: Partition, before: int) -> None:
+        self._find_leaders([partition])
         asked = [TopicPartition(*partition, before)]
         (future,) = self._admin.delete_records(asked, request_timeout=REQUEST_SECONDS).values()
         self._result(future, f"trim {partition}")
 
     def close(self) -> None:
         vars(self).pop("_admin", None)  # it closes when dropped
+
+    def _create(
+        self, name: str, partitions: int, config: Mapping[str, str], *, validate_only: bool
+    ) -> None:
+        topic = NewTopic(name, partitions, _BROKER_DEFAULT, config=dict(config))
+        futures = self._admin.create_topics(
+            [topic], request_timeout=REQUEST_SECONDS, validate_only=validate_only
+        )
+        self._result(futures[name], f"create topic {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+
+    def _find_leaders(self, partitions: Collection[Partition]) -> None:
+        """Otherwise librdkafka trusts its cache, and reports any fault as "no leaders found"."""
+        for topic, last in dict(sorted(partitions)).items():
+            with self._library.trying_to(doing := f"look up {topic}/{last}"):
+                found = self._admin.list_topics(topic, REQUEST_SECONDS).topics[topic]
+                if found.error:
+                    raise KafkaException(found.error)
+            if last not in found.partitions:
+                raise causes.missing_topic(doing)
 
     def _offsets(self, partitions: Collection[Partition], which: Any) -> dict[Partition, int]:
         futures = self._admin.list_offsets(

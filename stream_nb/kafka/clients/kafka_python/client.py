@@ -6,6 +6,7 @@ from typing import Any
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+from kafka.protocol.admin import DescribeGroupsRequest
 
 from stream_nb.kafka.clients import base
 from stream_nb.kafka.clients.base import Partition, Span, Topic
@@ -66,13 +67,21 @@ class KafkaPythonClient:
         return {entry.name: entry.value for entry in result.configs if entry.value is not None}
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> None:
-        self._admin._controller_id = None  # it would keep asking a broker that has gone
-        wanted = {name: {"num_partitions": partitions, "configs": dict(config)}}
-        with self._library.trying_to(doing := f"create topic {name}"):
-            (result,) = self._admin.create_topics(wanted, raise_errors=False)["topics"]
-        if result["error_code"] != errors.TopicAlreadyExistsError.errno:
-            self._check(result["error_code"], doing, result.get("error_message"))
+        self._create(name, partitions, config, validate_only=False)
         wait_until_usable(self, name)
+
+    def validate_topic(self, name: str, config: Mapping[str, str]) -> None:
+        self._create(name, 1, config, validate_only=True)
+
+    def permissions(self, topic: str | None) -> set[str] | None:
+        doing = f"look up topic {topic}" if topic else f"look up group {self._group}"
+        with self._library.trying_to(doing):
+            if topic:
+                (described,) = self._admin.describe_topics([topic])
+                self._check(described["error_code"], doing)
+            else:
+                described = self._admin._manager.run(self._describe_group)
+        return set(described.get("authorized_operations") or ()) or None
 
     def spans(self, partitions: Collection[Partition]) -> dict[Partition, Span]:
         starts = self._offsets(partitions, OffsetSpec.EARLIEST)
@@ -85,6 +94,28 @@ class KafkaPythonClient:
 
     def close(self) -> None:
         self._admin.close()
+
+    async def _describe_group(self) -> dict[str, Any]:
+        # From version 6 on, the answer for a group that does not exist yet has no permissions.
+        request = DescribeGroupsRequest(
+            groups=[self._group], include_authorized_operations=True, max_version=5
+        )
+        node = await self._admin._find_coordinator_id(self._group)
+        response = await self._admin._manager.send(request, node_id=node)
+        return self._admin._describe_groups_process_response(response)[self._group]
+
+    def _create(
+        self, name: str, partitions: int, config: Mapping[str, str], *, validate_only: bool
+    ) -> None:
+        self._admin._controller_id = None  # it would keep asking a broker that has gone
+        wanted = {name: {"num_partitions": partitions, "configs": dict(config)}}
+        with self._library.trying_to(doing := f"create topic {name}"):
+            answer = self._admin.create_topics(
+                wanted, validate_only=validate_only, raise_errors=False
+            )
+        (result,) = answer["topics"]
+        if result["error_code"] != errors.TopicAlreadyExistsError.errno:
+            self._check(result["error_code"], doing, result.get("error_message"))
 
     def _offsets(self, partitions: Collection[Partition], which: OffsetSpec) -> Any:
         topics = ", ".join(sorted({partition.topic for partition in partitions}))

@@ -10,6 +10,7 @@ from typing import Any
 from kafka import errors
 from kafka.future import Future
 from kafka.net.compat import KafkaNetClient
+from kafka.protocol.metadata import MetadataRequest
 
 from stream_nb.errors import SettingsError
 from stream_nb.kafka.clients import causes
@@ -37,7 +38,7 @@ class Library:
     def __init__(self, settings: ConnectionSettings) -> None:
         self.settings = settings
         self.properties = Properties(settings)
-        self._arguments = translate(self.properties.values) | {
+        self._arguments: dict[str, Any] = translate(self.properties.values) | {
             "bootstrap_servers": [part.strip() for part in settings.bootstrap_servers.split(",")],
             "bootstrap_timeout_ms": REQUEST_SECONDS * 1000,
             "allow_auto_create_topics": False,
@@ -126,6 +127,9 @@ class Library:
                     broker.node_id, seconds * 1000, refresh_metadata_on_err=False
                 )
                 await manager.wait_for(connection.init_future, seconds * 1000)
+                # A listener that wants SASL only hangs up at the first real request.
+                answer = connection.send_request(MetadataRequest(topics=[]))
+                await manager.wait_for(answer, seconds * 1000)
 
             manager.run(greet)
 

@@ -30,9 +30,8 @@ class _Batches:
 
 class _Batch(DefaultRecordBatch):
     __slots__ = ()
-    _buffer: bytearray
 
-    def _read_msg(self) -> Any:
+    def _read_msg(self: Any) -> Any:
         try:
             return super()._read_msg()
         except UnicodeDecodeError:  # brokers accept a header name that is not UTF-8

@@ -30,6 +30,9 @@ _FENCED = (errors.ProducerFencedError, errors.InvalidProducerEpochError)
 
 
 class KafkaPythonProducer:
+    _producer: KafkaProducer
+    _unacknowledged: list[ProducerBatch]
+
     def __init__(
         self,
         library: Library,
@@ -122,7 +125,7 @@ class KafkaPythonProducer:
 
     def _open(self) -> None:
         self._in_transaction = False
-        self._unacknowledged: list[ProducerBatch] = []
+        self._unacknowledged = []
         self._epoch = None
         self._producer = self._library.open(
             KafkaProducer,
