@@ -48,26 +48,12 @@ spec:
         runAsGroup: 10001
         fsGroup: 10001
         seccompProfile: {type: RuntimeDefault}
-      initContainers:
-        # numba passes over a cache that it cannot write to, so the image's one is copied.
-        - name: copy-compiled-code
-          image: &image stream-nb:0.1.0
-          command: [cp, -R, /opt/numba-cache/., /tmp/numba-cache]
-          securityContext: &locked-down
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          volumeMounts:
-            - {name: scratch, mountPath: /tmp}
       containers:
         - name: worker
-          image: *image
+          image: stream-nb:0.1.0
           command: [stream-nb, run, /etc/stream-nb/service.toml]
-          env:
-            - {name: NUMBA_CACHE_DIR, value: /tmp/numba-cache}
           ports:
             - {name: metrics, containerPort: 9464}
-          # Allows for compiling, on a node whose processor differs from the one that built the image.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
@@ -85,7 +71,10 @@ spec:
             # Room for the default max_memory of 256 MB, a snapshot's copies of it, and Kafka's buffers.
             requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 2Gi}
-          securityContext: *locked-down
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: settings, mountPath: /etc/stream-nb, readOnly: true}
             - {name: secrets, mountPath: /etc/stream-nb-secrets, readOnly: true}

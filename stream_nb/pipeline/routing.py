@@ -1,16 +1,22 @@
 """Chooses the topic that each original message is forwarded to, and the headers it gains."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta
 
 from stream_nb.errors import SettingsError
+from stream_nb.model.labels import label_key, label_name
 from stream_nb.pipeline.formats.decoder import Decoded
+
+# The command line imports this module for its settings, and --help must not wait for numba.
+if TYPE_CHECKING:
+    from stream_nb.pipeline.batch import Batch
+    from stream_nb.pipeline.predictions import Predictions
 
 Header = tuple[str, bytes]
 Value = TypeVar("Value")
@@ -76,15 +82,18 @@ class Router:
     def route(
         self,
         decoded: Decoded,
-        batch: Any,
-        predictions: Any,
+        batch: "Batch",
+        predictions: "Predictions",
         topics: Sequence[str],
         partitions: Sequence[int],
         offsets: Sequence[int],
     ) -> Routed:
         """Route every message but tombstones and dead letters. The last three are per message."""
-        sources = zip(*map(decoded.per_row, (topics, partitions, offsets)), strict=True)
-        rows = Routed(decoded.messages, *self._route_rows(predictions, _ids(batch.ids, sources)))
+        from stream_nb.pipeline.predictions import message_ids
+
+        defaults = message_ids(topics, partitions, offsets)
+        ids = _as_ids(batch.ids, decoded.per_row(defaults))
+        rows = Routed(decoded.messages, *self._route_rows(predictions, ids))
         if decoded.records is None and not batch.refused:
             return rows
         chosen = self._per_message(rows, batch.refused)
@@ -92,15 +101,13 @@ class Router:
             for message in decoded.empty:
                 chosen[message] = self._undecided(b"no_records", b"")
             for message, (_, headers) in chosen.items():
-                source = f"{topics[message]}/{partitions[message]}/{offsets[message]}"
-                headers[0] = (ID, source.encode())
+                headers[0] = (ID, defaults[message].encode())
         messages = sorted(chosen)
         return Routed(messages, [chosen[m][0] for m in messages], [chosen[m][1] for m in messages])
 
     def _route_rows(
-        self, predictions: Any, ids: list[bytes]
+        self, predictions: "Predictions", ids: list[bytes]
     ) -> tuple[list[str], list[list[Header]]]:
-        from stream_nb.model.labels import label_key
         from stream_nb.pipeline.predictions import REASONS
 
         names = predictions.names()
@@ -110,7 +117,7 @@ class Router:
                 self._routes.get(label_key(name), self._fallback),
                 self._thresholds.get(label_key(name), 0.0),
             )
-            for name in set(names) - {None}
+            for name in filter(None, set(names))
         }
         topics = [
             topic if confidence >= least else self._fallback
@@ -143,7 +150,7 @@ class Router:
             predicted = [row for row in group if row not in refused]
             if not predicted:
                 continue
-            weakest = min(predicted, key=lambda row: float(rows.headers[row][2][1] or 0))
+            weakest = min(predicted, key=lambda row: float(rows.headers[row][2][1]))
             topics = {rows.topics[row] for row in predicted}
             whole = len(predicted) == len(group)
             if whole and len({rows.headers[row][1] for row in predicted}) == 1:
@@ -160,10 +167,6 @@ class Router:
 
 def _by_class(table: dict[str, Value], setting: str) -> dict[str, Value]:
     """The table under each class's identity, so that `Spam` in settings matches ` spam`."""
-    if not table:
-        return {}
-    from stream_nb.model.labels import label_key, label_name
-
     by_class: dict[str, Value] = {}
     for spelling, value in table.items():
         name = label_name(spelling)
@@ -175,20 +178,14 @@ def _by_class(table: dict[str, Value], setting: str) -> dict[str, Value]:
     return by_class
 
 
-def _ids(given: Sequence[Any], sources: Iterable[tuple[str, int, int]]) -> list[bytes]:
+def _as_ids(given: Sequence[Any], defaults: Sequence[str]) -> list[bytes]:
     """The id that feedback on each event must quote."""
-    return [
-        id_.encode()
-        if type(id_) is str
-        else f"{topic}/{partition}/{offset}".encode()
-        if id_ is None
-        else msgspec.json.encode(id_)
-        for id_, (topic, partition, offset) in zip(given, sources, strict=True)
-    ]
+    ids = [default if own is None else own for own, default in zip(given, defaults, strict=True)]
+    return [each.encode() if type(each) is str else msgspec.json.encode(each) for each in ids]
 
 
 def _as_digits(numbers: list[float] | list[int]) -> list[bytes]:
     """One call formats the whole batch, in the digits that a prediction message would show."""
     if not numbers:
         return []
-    return msgspec.json.encode(numbers)[1:-1].replace(b"null", b"").split(b",")
+    return msgspec.json.encode(numbers)[1:-1].split(b",")

@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from stream_nb.model.describe import ClassSummary
+from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.errors import Unreadable
 from stream_nb.pipeline.formats.json_objects import decode_object
 from stream_nb.pipeline.metrics.monitor import Monitor
@@ -53,7 +55,7 @@ class Dashboard:
         self._describing = threading.Lock()
         self._described: tuple[int, int] | None = None
         self._describe_after = 0.0
-        self._telling: list[Any] = []
+        self._telling: list[ClassSummary] = []
 
     def __call__(self, request: Request) -> Response:
         if not self._is_own_host(request.headers.get("Host", "")):
@@ -132,8 +134,8 @@ class Dashboard:
         with self._describing:
             current, started = (id(model), model.version), time.monotonic()
             if current != self._described and started >= self._describe_after:
-                classes = msgspec.to_builtins(model.describe(words=_SHOWN_WORDS).classes)
-                self._telling = sorted(classes, key=lambda each: -each["count"])[:_SHOWN_CLASSES]
+                classes = model.describe(words=_SHOWN_WORDS).classes
+                self._telling = sorted(classes, key=lambda each: -each.count)[:_SHOWN_CLASSES]
                 self._described = current
                 self._describe_after = started + (time.monotonic() - started) / _DESCRIBE_SHARE
         return {
@@ -146,8 +148,6 @@ class Dashboard:
 
     def _try(self, request: Request) -> Response:
         """The prediction that the worker would publish, with its evidence; nothing is learned."""
-        from stream_nb.pipeline.engine import Engine
-
         # Another site's form cannot send this type, and its scripts may not.
         if request.headers.get_content_type() != "application/json":
             return Response(415, b"send the event as application/json\n")

@@ -127,7 +127,7 @@ class _WorkerCollector(Collector):
         yield from _known_gauges(
             ("model_version", "Labels and corrections learned.", model.version),
             ("model_size_bytes", "Memory held by the model.", model.size_bytes),
-            ("model_limit_bytes", "The max_memory setting.", model.settings.max_memory),
+            ("model_limit_bytes", "The max_memory setting.", int(model.settings.max_memory)),
             ("model_features", "Features held by the model.", model.feature_count),
             ("model_classes", "Classes known to the model.", len(model.classes)),
         )

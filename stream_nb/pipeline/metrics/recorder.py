@@ -4,11 +4,15 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from stream_nb.model.core import Model
+from stream_nb.model.labels import label_key
+from stream_nb.pipeline.batch import Batch
 from stream_nb.pipeline.metrics.scores import RecentScores
+from stream_nb.pipeline.predictions import REASONS, Predictions
 from stream_nb.pipeline.problems import Problem
 
 NAMED_CLASSES = 100  # classes past this many are counted together, so that series stay few
@@ -33,7 +37,7 @@ class Metrics:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.started_at = time.time()
-        self.model: Callable[[], Any] = lambda: None  # set it to `lambda: engine.model`
+        self.model: Callable[[], Model | None] = lambda: None  # the worker replaces this
         self.is_ready = False
         self.last_heartbeat = time.monotonic()
         self.totals: Counter[str] = Counter()
@@ -65,10 +69,8 @@ class Metrics:
         """True once the model is restored; false again while it is restored anew."""
         self.is_ready = is_ready
 
-    def batch(self, batch: Any, predictions: Any) -> None:
+    def batch(self, batch: Batch, predictions: Predictions) -> None:
         """The results of `Engine.prepare` and `Engine.predict`."""
-        from stream_nb.pipeline.predictions import REASONS
-
         best, reasons, truth = predictions.best, predictions.reasons, predictions.truth
         published = np.ones(len(best), np.bool_)
         published[list(batch.refused)] = False
@@ -103,8 +105,6 @@ class Metrics:
         `top_classes` is None where no class was known. `probabilities` is what each prediction
         gave to its label, or None where that was not kept.
         """
-        from stream_nb.model.labels import label_key
-
         rows = [row for row, name in enumerate(top_classes) if name is not None]
         truth = [labels[row] for row in rows]
         best = [top_classes[row] for row in rows]
@@ -180,8 +180,6 @@ class Metrics:
 
     def _slots_of(self, names: Sequence[str | None]) -> np.ndarray:
         """Positions in `class_names`. They outlast the model's own, which an import reorders."""
-        from stream_nb.model.labels import label_key
-
         slots: dict[str | None, int] = {None: 0}
         for name in dict.fromkeys(names):
             if name is None:

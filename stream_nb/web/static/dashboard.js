@@ -129,7 +129,8 @@
     show("telling", classes, () => classes.some(({ telling }) => telling.length)
       ? Charts.telling(classes) : empty("No words to show yet."));
     show("dead-letters", state.dead_letters, deadLetters);
-    textField = state.model?.text_field ?? textField;
+    const words = classes.flatMap(({ telling }) => telling).filter(({ kind }) => kind === "word");
+    textField = words[0]?.field ?? textField;
     byId("event").placeholder = JSON.stringify({ [textField]: "…" });
   }
 
@@ -147,10 +148,10 @@
     else setStatus("offline");
   }
 
-  function answer({ prediction, confidence, reason, probabilities, evidence = [] }) {
+  function answer({ prediction, confidence, reason, probabilities, explanation }) {
     const shares = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
-    const reasons = evidence.map(({ field, value, weight }) =>
-      ({ name: String(value), detail: field, value: weight }));
+    const reasons = explanation.map(({ field, kind, value, weight }) =>
+      ({ name: value || kind, detail: field, value: weight }));
     return [
       el("p", { class: "verdict" }, prediction == null
         ? [el("strong", {}, "No prediction"), NULL_REASONS[reason]]
