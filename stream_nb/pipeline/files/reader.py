@@ -5,8 +5,6 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 
 from stream_nb.model.settings import ModelSettings
@@ -71,13 +69,7 @@ def read_events(
         yield from _read_text(utf8)
     else:
         _check_is_table(head.decode(encoding, "replace"), suffix, settings)
-        yield from read_table(
-            utf8, settings, pipeline, partial(field_type, model or ModelSettings())
-        )
-
-
-def field_type(model: ModelSettings, path: str) -> str:
-    return next((kind for glob, kind in model.fields.items() if fnmatchcase(path, glob)), "auto")
+        yield from read_table(utf8, settings, pipeline, model.fields if model else {})
 
 
 def _first_lines(blocks: Iterator[bytes]) -> bytes:

@@ -4,9 +4,10 @@ import csv
 import itertools
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from stream_nb.pipeline.field_types import field_type
 from stream_nb.pipeline.files.cells import Column, DecimalMark, Role, marks_that_fit
 from stream_nb.pipeline.files.chunk import Chunk, FileError
 from stream_nb.pipeline.files.settings import FileSettings
@@ -28,7 +29,7 @@ def read_table(
     blocks: Iterable[bytes],
     settings: FileSettings,
     pipeline: PipelineSettings,
-    field_type: Callable[[str], str],
+    fields: Mapping[str, str],
 ) -> Iterator[Chunk]:
     runs = split_lines(blocks)
     head = next(runs, [])
@@ -39,7 +40,7 @@ def read_table(
         chunk = Chunk(bad=rows.bad)
         if header is None and rows.cells:
             start = _find_header(rows.cells, pipeline.label_field)
-            header = _Header(rows.cells[start], rows.lines[start], pipeline, field_type, mark)
+            header = _Header(rows.cells[start], rows.lines[start], pipeline, fields, mark)
             if start:
                 chunk.notes.append(f"taking line {rows.lines[start]} as the header")
             del rows.cells[: start + 1], rows.lines[: start + 1]
@@ -120,7 +121,7 @@ class _Header:
         cells: list[str],
         line: int,
         pipeline: PipelineSettings,
-        field_type: Callable[[str], str],
+        fields: Mapping[str, str],
         mark: DecimalMark,
     ) -> None:
         self._cells = cells
@@ -135,7 +136,7 @@ class _Header:
                 raise FileError(f"line {line}: {count} columns are named {name!r}")
         roles: dict[str, Role] = {"auto": "auto", "number": "number", "counts": "number"}
         self._columns = {
-            index: Column(name, own.get(name) or roles.get(field_type(name), "text"), mark)
+            index: Column(name, own.get(name) or roles.get(field_type(fields, name), "text"), mark)
             for index, name in names.items()
         }
         self.names = list(names.values())
