@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from stream_nb.cli import check, run, send, snapshot
+from stream_nb.cli import check, classify, evaluate, inspect, run, send, snapshot, train
+from stream_nb.cli.demo.command import demo
 from stream_nb.cli.terminal import say
 from stream_nb.errors import StreamNBError
 
@@ -21,6 +22,11 @@ app = typer.Typer(
 )
 
 # The command table, in the order of `--help`.
+app.command()(demo)
+app.command()(evaluate.evaluate)
+app.command()(classify.classify)
+app.command()(train.train)
+app.command()(inspect.inspect)
 app.command()(run.run)
 app.command()(check.check)
 app.command()(send.send)

@@ -25,6 +25,7 @@ FileArgument = Annotated[
     ),
 ]
 _LISTED_FIELDS = 50
+_CHUNK_EVENTS = 5000  # bounds the table of probabilities, however short the events
 
 ShowProgress = Callable[[str, int, int], None]  # title, done, total
 
@@ -72,8 +73,9 @@ class InputFile:
                     self._fields = list(dict.fromkeys(found))
                 if labelled and chunk.columns and self._pipeline.label_field not in chunk.columns:
                     raise FileError(self.no_labels())
-                if chunk.events:
-                    yield chunk
+                for start in range(0, len(chunk.events), _CHUNK_EVENTS):
+                    part = slice(start, start + _CHUNK_EVENTS)
+                    yield Chunk(chunk.events[part], chunk.lines[part])
                 if size:
                     show("Reading", file.tell(), size)
 

@@ -11,7 +11,7 @@ from msgspec import inspect as types
 
 from stream_nb.errors import SettingsError
 
-_METAVARS = {types.IntType: "N", types.FloatType: "NUMBER"}
+_METAVARS = {types.IntType: "N", types.FloatType: "NUMBER", types.LiteralType: "CHOICE"}
 
 
 class Setting:
@@ -45,19 +45,26 @@ class Setting:
             kind = _bare(kind.value_type)
         return kind.values if isinstance(kind, types.LiteralType) else ()
 
+    @property
+    def meaning(self) -> str:
+        """The description, and the choices unless it names them all, in Markdown."""
+        if all(str(choice) in self.description for choice in self.choices):
+            return self.description
+        return f"{self.description} One of {', '.join(f'`{choice}`' for choice in self.choices)}."
+
     def option(self, panel: str) -> Any:
         """The annotation of a Typer parameter that is None when the flag is absent."""
         default = str(self.default).lower() if self.shape == "switch" else str(self.default)
         option = functools.partial(
             typer.Option,
-            help=self.description,
+            help=self.meaning,
             rich_help_panel=panel,
             show_default=default if self.default else False,
         )
         if self.shape == "switch":
             return Annotated[bool | None, option(f"{self.flag}/--no-{self.flag[2:]}")]
         if self.shape == "value":
-            metavar = "|".join(map(str, self.choices)) or _METAVARS.get(type(self._type), "TEXT")
+            metavar = _METAVARS.get(type(self._type), "TEXT")
             return Annotated[str | None, option(self.flag, metavar=metavar)]
         metavar = "KEY=VALUE" if self.shape == "table" else "A,B"
         return Annotated[list[str] | None, option(self.flag, metavar=metavar)]

@@ -108,7 +108,7 @@ def takes_settings(
     """
     DECLARED.extend(struct for struct in structs if struct not in DECLARED)
     options = {
-        setting: _panel_title(struct)
+        setting: section_title(struct)
         for struct in structs
         for setting in settings_of(struct)
         if setting.name not in without
@@ -141,5 +141,5 @@ def _keyword(name: str, annotation: Any) -> inspect.Parameter:
     return inspect.Parameter(name, kind, default=None, annotation=annotation)
 
 
-def _panel_title(struct: type) -> str:
+def section_title(struct: type) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", struct.__name__).capitalize()

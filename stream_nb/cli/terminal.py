@@ -1,6 +1,13 @@
 """Writing users' text to a terminal, where a stray escape sequence would be obeyed."""
 
 import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+import typer
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
 
 def printable(text: object) -> str:
@@ -19,3 +26,32 @@ def say(message: object) -> None:
 
 def announce_compiling() -> None:
     say("compiling for this machine, about a minute; later starts use the cache")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}"
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+
+
+def print_table(
+    headings: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1
+) -> None:
+    """After a blank line; nothing if there are no rows. Columns past the text are set right."""
+    from rich.cells import cell_len  # a Chinese character is two cells wide
+
+    if not rows:
+        return
+    lines = [list(map(printable, row)) for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    print()
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [
+            cell + gap if column < text_columns else gap + cell
+            for column, (cell, gap) in enumerate(zip(line, gaps, strict=True))
+        ]
+        print("  ".join(cells).rstrip())

@@ -120,8 +120,8 @@ const Charts = (() => {
       // Last series first, so that the first is drawn on top.
       series.map((s, index) => svg("g", {},
         svg("path", { class: s.dashed ? "series dashed" : "series", d: path(s), stroke: colours[index] }),
-        (s.dots ? s.points : []).filter((point) => point[1] != null).map(([px, py, note]) =>
-          svg("circle", { cx: across.at(px), cy: up.at(py), r: 4, fill: colours[index] },
+        (s.dots ? s.points : []).filter((point) => point[1] != null).map(([px, py, note, r = 4]) =>
+          svg("circle", { cx: across.at(px), cy: up.at(py), r, fill: colours[index] },
             svg("title", {}, note ?? `${across.show(px)}: ${up.show(py)}`))))).reverse());
     const legend = el("div", { class: "legend" }, series.map((s, index) =>
       el("span", { class: "clip" }, el("i", { style: { background: colours[index] } }), s.name)));

@@ -6,10 +6,10 @@ from collections import Counter
 import msgspec
 import pytest
 from sklearn import metrics
-from stream_nb.model.core import Model
-from stream_nb.pipeline.engine import Engine
 
+from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings
+from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.evaluation.prequential import Prequential
 from stream_nb.pipeline.settings import PipelineSettings
 from stream_nb.pipeline.synthetic import support_messages

@@ -1,0 +1,1 @@
+"""`stream-nb demo`: the real worker on an embedded mock cluster."""

@@ -1,0 +1,61 @@
+"""Runs the stages of a job side by side, each in its own thread, keeping the order."""
+
+import gc
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+_IN_FLIGHT = 4  # items read but not yet finished: enough to keep every stage busy
+_SWITCH_SECONDS = 0.0002
+
+
+def run_stages(items: Iterable[A], work: Callable[[A], B], finish: Callable[[B], None]) -> None:
+    """`finish(work(item))` for each item, while this thread draws the next.
+
+    An item is finished as soon as it can be, even while `items` is waiting for input. If `items`
+    raises, KeyboardInterrupt included, what it gave before is still finished. If a stage raises,
+    no later item passes that stage.
+    """
+
+    def work_after(item: A, previous: Future[B] | None) -> B:
+        if previous is not None:
+            previous.result()
+        return work(item)
+
+    def finish_after(worked: Future[B], previous: Future[None] | None) -> None:
+        if previous is not None:
+            previous.result()
+        finish(worked.result())
+
+    waiting: deque[Future[None]] = deque()
+    worked, finished = None, None
+    with _eager_threads(), ThreadPoolExecutor(1) as finisher, ThreadPoolExecutor(1) as worker:
+        try:
+            for item in items:
+                worked = worker.submit(work_after, item, worked)
+                finished = finisher.submit(finish_after, worked, finished)
+                waiting.append(finished)
+                while len(waiting) >= _IN_FLIGHT or (waiting and waiting[0].done()):
+                    waiting.popleft().result()
+        finally:
+            if finished is not None:
+                finished.result()
+
+
+@contextmanager
+def _eager_threads() -> Iterator[None]:
+    """The compiled loop needs the GIL only briefly, but by default waits 5 ms each time."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # numba leaves many objects that each full collection would walk again
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+        sys.setswitchinterval(interval)
