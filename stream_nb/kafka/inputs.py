@@ -32,7 +32,8 @@ class Inputs:
         self._metrics = metrics
         self._topics: dict[str, Topic] = client.topics(topics)
         self._topics_read_at = self._polled_at = time.monotonic()
-        self._recreated: set[Partition] = set()  # their committed offsets are of the old topic
+        # Ours when their topic was recreated: a late commit may have left an old offset on them.
+        self._recreated: set[Partition] = set()
         self._checked_assignment = 0
         self._first_partition: Partition | None = None
         self.partitions: list[Partition] | None = None  # None while the group is rebalancing
@@ -49,7 +50,7 @@ class Inputs:
         trust = _TRUST_TOPIC_IDS_SECONDS if records else _TRUST_TOPIC_IDS_IDLE_SECONDS
         is_new = self._checked_assignment != self.assignment
         if is_new or self._polled_at - self._topics_read_at > trust:
-            self._check_topics(is_new)
+            self._check_topics()
         return records
 
     def group_metadata(self) -> object:
@@ -90,16 +91,17 @@ class Inputs:
     def assigned(self, committed: Mapping[Partition, int | None]) -> Mapping[Partition, int]:
         self.partitions = sorted(committed)
         self.assignment += 1
-        self._recreated.clear()  # deleting a topic deletes its offsets
+        self._recreated &= committed.keys()
         log.info("assigned %s", ", ".join(map(str, self.partitions)) or "no partition")
         unread = [partition for partition, offset in committed.items() if offset is None]
-        if any(self._starts.values()) and unread:
+        if self._recreated or (unread and any(self._starts.values())):
             self.rewind()  # where to start depends on topic ids, which are read after the poll
         return {}
 
     def revoked(self, *, lost: bool) -> None:
         if lost:
             log.warning("the group gave this worker's partitions to others; rejoining")
+            self._recreated.clear()
         self.partitions = None
         self.is_sole = False
 
@@ -114,14 +116,10 @@ class Inputs:
             self._metrics.gap(start - wanted)
         self._topics_read_at = -float("inf")
 
-    def _check_topics(self, is_new_assignment: bool) -> None:
+    def _check_topics(self) -> None:
+        is_new_assignment = self._checked_assignment != self.assignment
         before, now = self._topics, self._client.topics(self._names)
-        for name, topic in now.items():
-            if name in before and before[name].id != topic.id:
-                log.warning("the topic %s was recreated; reading it from its start", name)
-                if not is_new_assignment:
-                    self._recreated |= {p for p in self.partitions or [] if p.topic == name}
-                    self.rewind()
+        recreated = [name for name in now if now[name].id != before.get(name, now[name]).id]
         # A deleted topic keeps its id, for the messages of it that are still to be dealt with.
         self._topics = before | now
         self._topics_read_at = time.monotonic()
@@ -130,10 +128,22 @@ class Inputs:
             self.is_sole = 0 < everything <= len(self.partitions or [])
             self._first_partition = Partition(min(now, default=""), 0)
             self._checked_assignment = self.assignment
+        if recreated:
+            log.warning("%s was recreated; reading it from its start", ", ".join(recreated))
+            if not is_new_assignment:
+                self._recreated |= {p for p in self.partitions or [] if p.topic in recreated}
+            self._rejoin()
+
+    def _rejoin(self) -> None:
+        """With a new consumer: the old one's fetch session and epochs are of the old topic."""
+        self._consumer.close()
+        self.revoked(lost=False)
+        self.rewind()
+        self._consumer = self._client.consumer(self._names, self)
 
     def _seek_to_committed(self) -> None:
+        self._check_topics()
         if partitions := self.partitions:
-            self._check_topics(self._checked_assignment != self.assignment)
             committed = self._consumer.committed(partitions)
             offsets = {
                 partition: offset

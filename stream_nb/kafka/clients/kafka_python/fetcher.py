@@ -167,7 +167,7 @@ class KafkaPythonFetcher:
                 by_partition, idle = fetcher.fetch_records(max_count, timeout_ms=left * 1000)
             except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
                 stopped = getattr(error, "divergent_offsets", None) or error.args[0]
-                self.out_of_range |= self.positions.keys() & stopped
+                self.out_of_range |= {key for key in self.positions if key in stopped}
                 return []
             except errors.CorruptRecordError as error:  # classed as retriable, but it would hang
                 raise errors.KafkaError(error) from None
