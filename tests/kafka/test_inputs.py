@@ -1,0 +1,98 @@
+"""Input topics and offsets that change under a service."""
+
+from contextlib import closing
+
+from stream_nb.kafka.clients.base import Partition
+from tests.kafka.service import labelled, offline
+from tests.support.kafka import wait_for
+
+
+def recreate(kafka, topic):
+    kafka.admin.delete_topics([topic])
+    wait_for(lambda: topic not in kafka.admin.list_topics())
+    kafka.topic(name=topic)
+
+
+def test_input_read_again_is_predicted_again_but_not_learned_again(either_service):
+    service, events = either_service, labelled(60)
+    service.send(events[:40])
+    service.drain()
+    service.kafka.admin.delete_groups([service.name])
+    service.send(events[40:])
+    model = service.drain().worker.model
+
+    assert [p["id"] for p in service.predictions()] == [*range(40), *range(60)]
+    assert model.digest() == service.model().digest() == offline(events)[1].digest()
+
+
+def test_input_deleted_by_retention_is_logged_and_counted(either_service, caplog):
+    service = either_service
+    service.send(labelled(10))
+    service.drain()
+    service.send(labelled(30, first=10))
+    with closing(service.connect()) as client:
+        client.delete_records(Partition(service.input, 0), 25)
+    running = service.drain()
+
+    assert [p["id"] for p in service.predictions()] == [*range(10), *range(25, 40)]
+    assert running.metrics.totals["gap_messages"] == 15
+    assert f"retention deleted 15 offsets of {service.input}/0" in caplog.text
+
+
+def test_a_topic_recreated_between_runs_is_learned_from_its_start(service):
+    service.send(labelled(20))
+    service.drain()
+    recreate(service.kafka, service.input)
+    service.send(labelled(10, first=20))
+    service.drain()
+    service.assert_exactly_once(labelled(30))
+
+
+def test_a_topic_recreated_under_a_worker_is_learned_from_its_start(either_service):
+    service = either_service
+    running = service.start()
+    service.send(labelled(20))
+    service.predictions(20)
+    recreate(service.kafka, service.input)
+    service.feed(running, labelled(50, first=20))  # longer than the old one: no offset is amiss
+    running.stop()
+    service.assert_exactly_once(labelled(70))
+
+
+def test_starting_from_latest_skips_only_what_was_there_at_first(either_service):
+    service = either_service
+    service.send(labelled(10))
+    service.drain(start_from="latest")  # commits nothing, and must still remember its start
+    service.send(labelled(10, first=10))
+    running = service.start(start_from="latest")
+    service.wait_for(lambda: running.version == 10)
+
+    service.kafka.admin.create_partitions({service.input: 2})
+    wait_for(lambda: len(service.kafka.partitions(service.input)) == 2)
+    service.send(labelled(10, first=20), partition=1)
+    service.wait_for(lambda: running.version == 20)
+    running.stop()
+    service.assert_exactly_once(labelled(20, first=10))
+
+
+def test_several_topics_share_one_model(service):
+    other = service.kafka.topic(2)
+    service.send(labelled(30))
+    service.kafka.send(other, labelled(30, first=30))
+    model = service.drain(input=(service.input, other)).worker.model
+    service.assert_exactly_once(labelled(60))
+    assert sorted(p["model_version"] for p in service.predictions()) == list(range(60))
+    assert model.version == 60
+
+
+def test_aborted_input_is_never_seen(either_service):
+    service = either_service
+    producer = service.kafka.producer(transactional_id=service.input)
+    producer.init_transactions()
+    for value, end in [(b'{"id":1}', "commit_transaction"), (b'{"id":2}', "abort_transaction")]:
+        producer.begin_transaction()
+        producer.send(service.input, value).get()
+        getattr(producer, end)()
+    producer.close()
+    service.drain()  # ends, although the topic ends in an aborted transaction
+    assert [prediction["id"] for prediction in service.predictions()] == [1]
