@@ -11,6 +11,7 @@ import numpy as np
 
 MOST_UPDATES = 10_000  # per call; more labels than this are averaged in blocks
 LEAST_RISE = 0.01  # ADWIN also finds changes too small to matter, given enough labels
+_SHORT_RUN = 100
 
 MIX_WINDOW = 1000  # predictions, at least
 MIX_DISTANCE = 0.15  # Hellinger; about 1% -> 10%, 13% -> 30% or 50% -> 70% of one class
@@ -49,26 +50,40 @@ class ErrorDrift:
     def __init__(self) -> None:
         self._adwin: Any = None
         self._before: float | None = None
+        self._latest = np.zeros(0)
 
     def update(self, mistakes: np.ndarray) -> Change | None:
         """Take the next labels, true where the prediction was wrong. Gives the largest rise."""
         adwin = self._adwin = self._adwin or _adwin_class()()
         starts = np.arange(0, len(mistakes), math.ceil(len(mistakes) / MOST_UPDATES))
         sizes = np.diff(starts, append=len(mistakes))
-        errors = (np.add.reduceat(mistakes, starts, dtype=np.int64) / sizes).tolist()
+        errors = np.add.reduceat(mistakes, starts, dtype=np.int64) / sizes
+        earlier = self._latest[-MOST_UPDATES:]
+        self._latest = np.concatenate([earlier, errors])
         rises = []
         before = self._before
-        for count, error in enumerate(errors):
+        for count, error in enumerate(errors.tolist(), len(earlier) + 1):
             adwin.update(error)
             if adwin.drift_detected:
                 # ADWIN has just dropped the older part of its window.
-                if before is not None and adwin.estimation > before + LEAST_RISE:
-                    rises.append(Change(before, adwin.estimation))
+                if before is not None and adwin.estimation > before:
+                    kept = self._latest[:count][-int(adwin.width) :]
+                    rises.append(Change(before, _level_since_change(kept, before)))
                 before = None
             elif count % adwin.clock == 0:
                 before = adwin.estimation
         self._before = before
+        rises = [rise for rise in rises if rise.after > rise.before + LEAST_RISE]
         return max(rises, key=lambda rise: rise.after - rise.before, default=None)
+
+
+def _level_since_change(errors: np.ndarray, before: float) -> float:
+    """The mean of the ending that stands out most; ADWIN's window starts well before the change."""
+    lengths = np.arange(1, len(errors) + 1)
+    means = np.cumsum(errors[::-1]) / lengths
+    # The floor stops two mistakes in a row from reading as 100%.
+    standing_out = (means - before) * lengths / np.sqrt(lengths + _SHORT_RUN)
+    return float(means[np.argmax(standing_out)])
 
 
 class MixShift:

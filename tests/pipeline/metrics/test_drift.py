@@ -27,6 +27,12 @@ def test_steady_or_falling_errors_are_no_drift(labels_per_call):
     assert rises([0.5, 0.3, 0.2, 0.1] + [0.05] * 20, labels_per_call) == {}
 
 
+def test_a_rise_is_found_wherever_it_starts():
+    for start in range(1500, 2500, 37):
+        mistakes = np.concatenate([np.zeros(start, bool), np.arange(1000) % 2 == 0])
+        assert ErrorDrift().update(mistakes)[:2] == pytest.approx((0, 0.5), abs=0.07)
+
+
 def test_a_short_burst_is_found_among_many_labels():
     mistakes = np.random.default_rng(1).random(100_000) < 0.02
     mistakes[60_000:60_500] = True
