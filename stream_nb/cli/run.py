@@ -1,5 +1,6 @@
 """`stream-nb run`: one worker of the service."""
 
+import logging
 import os
 import signal
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ import typer
 
 from stream_nb.cli.logs import LogSettings, configure_logs
 from stream_nb.cli.settings import Settings, takes_settings
-from stream_nb.cli.terminal import announce_compiling, say
+from stream_nb.cli.terminal import COMPILING, say
 from stream_nb.kafka.clients.connect import connect
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.job import Job
@@ -50,7 +51,7 @@ def run(settings: Settings, config: ConfigArgument = None) -> None:
         from stream_nb.model.core import warm_up
         from stream_nb.web.serve import serving
 
-        warm_up(announce_compiling)
+        warm_up(lambda: logging.getLogger(__name__).info(COMPILING))
         worker = Worker(client, job)
     with (
         closing(client),

@@ -9,6 +9,8 @@ import typer
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
+COMPILING = "compiling for this machine, about a minute; later starts use the cache"
+
 
 def printable(text: object) -> str:
     r"""`text` on one line, with control characters spelled out.
@@ -25,7 +27,7 @@ def say(message: object) -> None:
 
 
 def announce_compiling() -> None:
-    say("compiling for this machine, about a minute; later starts use the cache")
+    say(COMPILING)
 
 
 def percent(share: float | None) -> str:

@@ -47,7 +47,9 @@ class ServiceSettings(NameSettings, frozen=True, kw_only=True, forbid_unknown_fi
     """What a worker reads and writes, and how often it saves its model."""
 
     input: Annotated[tuple[str, ...], Meta(min_length=1, description="Topics to read events from.")]
-    output: Annotated[str, Meta(description="Topic to publish predictions to.")]
+    output: Annotated[
+        str | None, Meta(description="Topic to publish predictions to. Optional with routes.")
+    ] = None
     start_from: Annotated[
         Literal["earliest", "latest"], Meta(description="Where a new service starts to read.")
     ] = "earliest"
@@ -73,6 +75,7 @@ class ServiceSettings(NameSettings, frozen=True, kw_only=True, forbid_unknown_fi
         parse_size(self.snapshot_growth)
         for topic in self.input:
             check_topic_name("input", topic)
-        check_topic_name("output", self.output)
+        if self.output is not None:
+            check_topic_name("output", self.output)
         if self.exit_when_idle is not None and not self.exit_when_idle >= 0:
             raise SettingsError(f"exit_when_idle must be 0 or more, not {self.exit_when_idle}")

@@ -46,9 +46,12 @@ def needed_topics(
     service: ServiceSettings, outputs: Iterable[str] = (), others: Iterable[Need] = ()
 ) -> list[Need]:
     """Every topic that the service uses. `outputs` are those it writes besides its `output`."""
+    written = list(dict.fromkeys(filter(None, [service.output, *outputs])))
+    if not written:
+        raise SettingsError("output is required, unless there are routes: give --output TOPIC")
     needs = [
         *(Need(name, "input") for name in service.input),
-        *(Need(name, "output") for name in dict.fromkeys([service.output, *outputs])),
+        *(Need(name, "output") for name in written),
         Need(service.dead_letters, "dead letters", _DEAD_LETTER_CONFIG | _STATE_SEGMENTS),
         *state_topics(service),
         *others,

@@ -78,7 +78,8 @@ class Processor:
         self, outbox: Outbox, batch: InputBatch, predictions: Predictions, lessons: Lessons | None
     ) -> None:
         publishing.reject_messages(outbox, batch)
-        publishing.publish_predictions(outbox, self._service.output, batch, predictions)
+        if self._service.output:
+            publishing.publish_predictions(outbox, self._service.output, batch, predictions)
         if self._router:
             publishing.forward_originals(outbox, self._router, batch, predictions)
         if self._learns:
