@@ -1,0 +1,1 @@
+"""stream-nb beside its peers: run the modules `speed`, `quality` and `soak`."""
