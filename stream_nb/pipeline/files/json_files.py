@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
 
 from stream_nb.pipeline.files.chunk import Chunk, FileError
-from stream_nb.pipeline.files.source import MAX_LINE_BYTES, TOO_LONG, split_lines
+from stream_nb.pipeline.files.source import MAX_LINE_BYTES, TOO_LONG, whole_lines
 from stream_nb.pipeline.formats.json_objects import decode_objects
 
+_decode_lines = msgspec.json.Decoder(dict).decode_lines
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 # Each runs up to the next bracket, or to a quote that its line does not close.
 _INSIDE_ITEM = re.compile(rb'(?:[^"{}\[\]]++|%b)*+' % _STRING)
@@ -16,12 +21,37 @@ _BETWEEN_ITEMS = re.compile(rb"[\s,]*+")
 
 def read_json_lines(blocks: Iterable[bytes]) -> Iterator[Chunk]:
     first = 1
-    for lines in split_lines(blocks):
+    for run in whole_lines(blocks):
+        if events := _decode_in_one_call(run):
+            numbers = range(first, first + len(events))
+            first = numbers.stop
+            yield Chunk(events, numbers)
+            continue
+        lines = run.split(b"\n")
         if len(lines[0]) > MAX_LINE_BYTES:
             yield Chunk(bad={first: TOO_LONG})
             lines[0] = b""
         yield _decode(lines, first)
         first += len(lines)
+
+
+def _decode_in_one_call(run: bytes) -> list[dict[str, Any]] | None:
+    """None unless every line is exactly one object, which msgspec does not insist on.
+
+    No valid value holds `}` and `{` with only a newline between them. So if every newline stands
+    between those two, no value spans lines; and if the counts agree, no line has two.
+    """
+    if len(run) > MAX_LINE_BYTES or not run.startswith(b"{") or not run.endswith(b"}"):
+        return None
+    text = np.frombuffer(run, np.uint8)
+    newlines = np.flatnonzero(text == ord("\n"))
+    if (text[newlines - 1] != ord("}")).any() or (text[newlines + 1] != ord("{")).any():
+        return None
+    try:
+        events = _decode_lines(run)
+    except (ValueError, RecursionError):
+        return None
+    return events if len(events) == len(newlines) + 1 else None
 
 
 def _decode(documents: list[bytes], first: int) -> Chunk:

@@ -60,10 +60,10 @@ def as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     return (text.encode("utf-8", "surrogatepass") for text in texts)
 
 
-def split_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
-    """The whole lines of each block, without their LF, CRLF or CR.
+def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The lines that each block completes, joined by LF whether they ended in LF, CRLF or CR.
 
-    A line past the limit is cut to just over it. Only the first of a list can be that long.
+    A line past the limit is cut to a little over it. Only the first of a run can be that long.
     """
     unfinished = b""
     after_cr = False
@@ -73,13 +73,18 @@ def split_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
         after_cr = block.endswith(b"\r")
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        lines = block.split(b"\n")
-        lines[0] = unfinished + lines[0][: MAX_LINE_BYTES + 1 - len(unfinished)]
-        unfinished = lines.pop()
-        if lines:
-            yield lines
+        ended, newline, rest = block.rpartition(b"\n")
+        if newline:
+            yield unfinished + ended
+            unfinished = rest
+        elif len(unfinished) <= MAX_LINE_BYTES:
+            unfinished += rest
     if unfinished:
-        yield [unfinished]
+        yield unfinished
+
+
+def split_lines(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
+    return (run.split(b"\n") for run in whole_lines(blocks))
 
 
 def decode_lines(lines: list[bytes], first: int, bad: dict[int, str]) -> Iterator[str]:

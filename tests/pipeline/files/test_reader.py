@@ -134,6 +134,14 @@ def test_a_bad_json_line_costs_only_itself():
     assert list(bad) == [1, 3, 4, 5, 6, 7, 8]
 
 
+@settings(derandomize=True, deadline=None, max_examples=500)
+@given(st.lists(st.sampled_from(["{}", "{}{}", '{"a":', '{"a":[{}', "{}}", "{}]}", ",{}]}", ""])))
+def test_only_a_line_of_one_object_is_an_event(lines):
+    events, bad = read("\n".join([*lines, ""]), file_format="jsonl")
+    assert list(events) == [n for n, line in enumerate(lines, 1) if line == "{}"]
+    assert list(bad) == [n for n, line in enumerate(lines, 1) if line not in ("{}", "")]
+
+
 @pytest.mark.parametrize(
     ("header", "row", "options"),
     [(b"{}", b"{}", {}), (b"a,b\nx,y", b"x,y", {}), (b"x", b"x", {"file_format": "text"})],
