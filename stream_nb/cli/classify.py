@@ -3,8 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,7 @@ import typer
 from stream_nb.cli.models import ModelOption, check_writable, open_model
 from stream_nb.cli.reading import FileArgument, InputFile
 from stream_nb.cli.settings import Settings, takes_settings
-from stream_nb.cli.terminal import say
+from stream_nb.cli.terminal import print_bytes, say
 from stream_nb.errors import StreamNBError
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.files.settings import FileSettings
@@ -42,22 +41,27 @@ def classify(
     classifier = open_model(model, settings)
     from stream_nb.pipeline.engine import Engine
 
-    try:
-        with _sigterm_as_ctrl_c():
+    with _Interrupts() as interrupts:
+        try:
             _classify(source, Engine(classifier, pipeline))
-    except KeyboardInterrupt:
+            interrupts.hold()
+        except KeyboardInterrupt:
+            pass
+        except BrokenPipeError:
+            # Or else Python complains of the same pipe as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not interrupts.seen:  # Ctrl-C also ends the program that reads our output
+                if save:
+                    raise StreamNBError(
+                        f"the output was closed early; {save} was not saved"
+                    ) from None
+                return
         if save:
             classifier.save(save)
-            say(f"interrupted; saved {save} at model_version {classifier.version}")
-        raise
-    except BrokenPipeError:
-        # Or else Python complains of the same pipe as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if interrupts.seen:
         if save:
-            raise StreamNBError(f"the output was closed early, so {save} was not saved") from None
-        return
-    if save:
-        classifier.save(save)
+            say(f"interrupted; saved {save} at model_version {classifier.version}")
+        raise KeyboardInterrupt
     if not classifier.version and pipeline.learn:
         say(f"nothing was learned, and no --model was given: {source.no_labels()}")
     source.finish()
@@ -74,17 +78,30 @@ def _classify(source: InputFile, engine: "Engine") -> None:
 
     def write(item: tuple["Predictions", Sequence[int]]) -> None:
         predictions, lines = item
-        sys.stdout.buffer.write(predictions.lines(lines))
-        sys.stdout.buffer.flush()
+        print_bytes(predictions.lines(lines))
 
     chunks = source.chunks(engine.model.settings)
     run_stages(((engine.prepare(chunk.events), chunk.lines) for chunk in chunks), predict, write)
 
 
-@contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+class _Interrupts:
+    """Ctrl-C or SIGTERM stops the reading, but not the saving. A second Ctrl-C stops anything."""
+
+    def __enter__(self) -> "_Interrupts":
+        self.seen = self._held = False
+        self._before = {n: signal.signal(n, self._handle) for n in (signal.SIGINT, signal.SIGTERM)}
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def hold(self) -> None:
+        self._held = True
+
+    def _handle(self, number: int, frame: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        self.seen = True
+        if not self._held:
+            self.hold()
+            raise KeyboardInterrupt

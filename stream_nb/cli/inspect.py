@@ -64,7 +64,7 @@ def _print_description(path: Path, model: "Description") -> None:
         text_columns=2,
     )
     print_table(
-        ["class", "field", "most telling", "evidence"],
+        ["class", "field", "most telling", "log ratio"],
         [[c.name, t.field, t.value, f"{t.weight:.2f}"] for c in model.classes for t in c.telling],
         text_columns=3,
     )

@@ -1,5 +1,6 @@
 """The `stream-nb` command. Each subcommand imports what is slow to load in its own body."""
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -53,13 +54,15 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be in a script the terminal lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="stream-nb")
     except StreamNBError as error:
         say(error)
         sys.exit(1)
     except OSError as error:
-        if error.filename is None:
+        if error.strerror is None:
             raise
-        say(f"{error.filename}: {error.strerror}")
+        say(f"{error.filename}: {error.strerror}" if error.filename else error.strerror)
         sys.exit(1)

@@ -34,8 +34,15 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.2%}"
 
 
+def print_bytes(data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:  # under PYTHONUNBUFFERED a write may take only a part
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()
+
+
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    print_bytes(msgspec.json.encode(value) + b"\n")
 
 
 def print_table(

@@ -13,6 +13,7 @@ B = TypeVar("B")
 
 _IN_FLIGHT = 4  # items read but not yet finished: enough to keep every stage busy
 _SWITCH_SECONDS = 0.0002
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # more than a batch makes, and those are freed by count
 
 
 def run_stages(items: Iterable[A], work: Callable[[A], B], finish: Callable[[B], None]) -> None:
@@ -35,7 +36,7 @@ def run_stages(items: Iterable[A], work: Callable[[A], B], finish: Callable[[B],
 
     waiting: deque[Future[None]] = deque()
     worked, finished = None, None
-    with _eager_threads(), ThreadPoolExecutor(1) as finisher, ThreadPoolExecutor(1) as worker:
+    with _tuned_interpreter(), ThreadPoolExecutor(1) as finisher, ThreadPoolExecutor(1) as worker:
         try:
             for item in items:
                 worked = worker.submit(work_after, item, worked)
@@ -49,13 +50,13 @@ def run_stages(items: Iterable[A], work: Callable[[A], B], finish: Callable[[B],
 
 
 @contextmanager
-def _eager_threads() -> Iterator[None]:
-    """The compiled loop needs the GIL only briefly, but by default waits 5 ms each time."""
-    interval = sys.getswitchinterval()
+def _tuned_interpreter() -> Iterator[None]:
+    """By default the compiled loop waits 5 ms for the GIL, and the collector walks each batch."""
+    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.freeze()  # numba leaves many objects that each full collection would walk again
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
-        gc.unfreeze()
+        gc.set_threshold(*thresholds)
         sys.setswitchinterval(interval)

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from stream_nb.model.core import Model
 
+from stream_nb.model.core import Model
 from stream_nb.pipeline.synthetic import support_messages
 
 EVENTS = list(support_messages(300))
@@ -111,16 +111,26 @@ def test_a_file_without_labels_says_why_nothing_is_predicted(cli, write_events):
     assert "only 'text', 'class'" in cli("classify", write_events([{"text": "a", "class": 1}])).err
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_pipe_is_answered_line_by_line_and_a_signal_saves(start, tmp_path, stop):
+def test_a_pipe_is_answered_line_by_line_and_sigterm_saves(start, tmp_path):
     process = start("-", "--save", tmp_path / "m.snb")
     for version, event in enumerate(EVENTS[:3]):
         process.stdin.write(json.dumps(event).encode() + b"\n")
         assert json.loads(process.stdout.readline())["model_version"] == version
-    process.send_signal(stop)
+    process.terminate()
     assert process.wait(60) == 130
     assert b"Traceback" not in process.stderr.read()
     assert Model.load(tmp_path / "m.snb").version == 3
+
+
+def test_ctrl_c_saves_though_it_also_ends_the_reader_of_the_output(start, write_events, tmp_path):
+    process = start(write_events(EVENTS * 100), "--save", tmp_path / "m.snb")
+    process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    process.stdout.close()
+    assert process.wait(60) == 130
+    version = Model.load(tmp_path / "m.snb").version
+    assert version > 0
+    assert process.stderr.read().endswith(b"at model_version %d\n" % version)
 
 
 def test_a_closed_pipe_ends_quietly(start, write_events):

@@ -3,8 +3,8 @@ import statistics
 from pathlib import Path
 
 import pytest
-from stream_nb.model.core import Model
 
+from stream_nb.model.core import Model
 from stream_nb.pipeline.synthetic import support_messages
 
 EVENTS = list(support_messages(2000))

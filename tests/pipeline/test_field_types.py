@@ -1,9 +1,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from stream_nb.model.core import Model
-from stream_nb.pipeline.engine import Engine
 
+from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings
+from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.field_types import field_type
 from stream_nb.pipeline.settings import PipelineSettings
 

@@ -17,11 +17,12 @@ from stream_nb.kafka.worker import Worker
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.settings import PipelineSettings
 
+_INPUT, _OUTPUT = "events", "predictions"
 # The mock keeps 5 MB of a partition: too little for most snapshots, which the demo never needs.
 _SERVICE = ServiceSettings(
     name="demo",
-    input=("events",),
-    output="predictions",
+    input=(_INPUT,),
+    output=_OUTPUT,
     snapshot_interval=1e9,
     snapshot_growth="1000 GB",
 )
@@ -74,7 +75,7 @@ class Player:
 
     def _send(self, batch: list[bytes | None], size: int) -> None:
         # Each batch ends in a tombstone, which the worker counts: so we know how far it has come.
-        self._producer.send(_SERVICE.input[0], [*batch, None])
+        self._producer.send(_INPUT, [*batch, None])
         self._producer.flush()
         self._unanswered.append(size)
         self._batches += 1
@@ -95,11 +96,11 @@ class Player:
 def playing(model: ModelSettings, pipeline: PipelineSettings) -> Iterator[Player]:
     with ExitStack() as stack:
         cluster = stack.enter_context(MockCluster())
-        for topic in (*_SERVICE.input, _SERVICE.output):
+        for topic in (_INPUT, _OUTPUT):
             cluster.create_topic(topic, 1, {})
         client = stack.enter_context(closing(cluster.connect(_SERVICE.name)))
         producer = stack.enter_context(closing(client.producer()))
-        reader = stack.enter_context(closing(client.reader(Partition(_SERVICE.output, 0), 0)))
+        reader = stack.enter_context(closing(client.reader(Partition(_OUTPUT, 0), 0)))
         worker = Worker(client, Job(_SERVICE, model, pipeline))
         running = stack.enter_context(ThreadPoolExecutor(1)).submit(worker.run)
         stack.callback(worker.stop)

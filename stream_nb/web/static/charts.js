@@ -67,7 +67,7 @@ const Charts = (() => {
     return el("div", { class: "columns" }, classes.map(({ name, telling }) =>
       el("div", {},
         el("h3", { class: "clip", title: name }, name),
-        bars(telling.map(({ field, value, weight }) =>
+        bars(telling.toSorted((a, b) => b.weight - a.weight).map(({ field, value, weight }) =>
           ({ name: String(value), detail: manyFields ? field : "", value: weight })),
         (weight) => weight.toFixed(1)))));
   }

@@ -6,6 +6,9 @@
   const { name, badLines, result, telling } = JSON.parse(byId("data").textContent);
   const names = result.classes.map((c) => c.name);
   const share = { min: 0, max: 1, format: format.roundPercent };
+  // From the tenth below the lowest value, so that small differences near the top can be seen.
+  const zoomed = (values) =>
+    ({ ...share, min: Math.floor(10 * Math.min(0.9, ...values.filter((v) => v != null))) / 10 });
   const MANY_CLASSES = 12; // past this the matrix takes the page's whole width
 
   function showSummary() {
@@ -56,8 +59,7 @@
         line("previous label", "previous_label", { dashed: true }),
       ],
       x: { min: 0, label: "labelled events" },
-      y: { ...share, min: Math.min(0.9, Math.floor(10 * Math.min(...result.learning_curve.flatMap(
-        (p) => [p.accuracy, p.majority, p.previous_label]))) / 10) },
+      y: zoomed(result.learning_curve.flatMap((p) => [p.accuracy, p.majority, p.previous_label])),
       width: byId("curve").clientWidth, height: 280,
     }));
   }
@@ -87,7 +89,7 @@
       `Precision ${format.percent(precision[at])}, recall ${format.percent(recall[at])}.`);
     fill("thresholds", Charts.lines({
       series: [{ name: "precision", points: along(precision) }, { name: "recall", points: along(recall) }],
-      x: { ...share, label: "least confidence" }, y: share,
+      x: { ...share, label: "least confidence" }, y: zoomed([...precision, ...recall]),
       marks: [{ x: result.threshold_values[at] }],
       width: byId("thresholds").clientWidth, height: 268,
     }));
