@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Annotated
@@ -15,10 +15,11 @@ from stream_nb.cli.logs import LogSettings, configure_logs
 from stream_nb.cli.settings import Settings, takes_settings
 from stream_nb.cli.terminal import COMPILING, say
 from stream_nb.kafka.clients.connect import connect
+from stream_nb.kafka.clients.errors import RetriableError
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.settings import ServiceSettings
-from stream_nb.kafka.topics import needed_topics
+from stream_nb.kafka.topics import needed_topics, require_inputs
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.formats.settings import FormatSettings
 from stream_nb.pipeline.routing import RoutingSettings
@@ -42,9 +43,11 @@ def run(settings: Settings, config: ConfigArgument = None) -> None:
     configure_logs(settings.build(LogSettings))
     job = build_job(settings)
     web = settings.build(WebSettings)
-    needed_topics(job.service, job.routing.topics)  # refuses a loop before anything is slow
+    needs = needed_topics(job.service, job.routing.topics)
     with _on_stop_signal(lambda: os._exit(0)):  # nothing is in hand yet
         client = connect(settings.build(ConnectionSettings), job.service.name)
+        with suppress(RetriableError):  # the worker waits that out
+            require_inputs(client, needs)  # a mistake shows before anything slow
 
         from stream_nb.kafka.supervisor import StuckError, supervise
         from stream_nb.kafka.worker import Worker

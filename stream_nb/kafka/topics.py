@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from stream_nb.errors import SettingsError
-from stream_nb.kafka.clients.base import Client
+from stream_nb.kafka.clients.base import Client, Topic
 from stream_nb.kafka.clients.errors import AccessError, MissingTopicError
 from stream_nb.kafka.settings import NameSettings, ServiceSettings
 
@@ -90,14 +90,11 @@ def topic_problems(client: Client, need: Need) -> list[str]:
 
 def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
     """Create what is missing and refuse what is unsafe. Returns each topic's size limit."""
+    inputs = require_inputs(client, needs)
     existing = client.topics([need.name for need in needs])
-    inputs = [need.name for need in needs if need.role == "input"]
-    for name in inputs:
-        if name not in existing:
-            raise MissingTopicError(f"the input topic {name} does not exist")
     input_limit = max((size_limit(client, name) for name in inputs), default=BROKER_SIZE_LIMIT)
     own_limit = max(OWN_SIZE_LIMIT, input_limit + SIZE_MARGIN)
-    input_partitions = max((existing[name].partitions for name in inputs), default=1)
+    input_partitions = max((topic.partitions for topic in inputs.values()), default=1)
 
     limits = {}
     for need in needs:
@@ -115,6 +112,15 @@ def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
                 _alter_command(need.name, {SIZE_LIMIT: str(own_limit)}),
             )
     return limits
+
+
+def require_inputs(client: Client, needs: Sequence[Need]) -> dict[str, Topic]:
+    names = [need.name for need in needs if need.role == "input"]
+    found = client.topics(names)
+    for name in names:
+        if name not in found:
+            raise MissingTopicError(f"the input topic {name} does not exist")
+    return found
 
 
 def require_service(client: Client, names: NameSettings) -> None:

@@ -6,8 +6,6 @@ import threading
 from contextlib import closing
 
 import msgspec
-from stream_nb.model.core import Model
-from stream_nb.pipeline.engine import Engine
 
 from stream_nb.kafka import fleet
 from stream_nb.kafka.clients.base import Partition
@@ -20,7 +18,9 @@ from stream_nb.kafka.journal.progress import Progress
 from stream_nb.kafka.settings import NameSettings, ServiceSettings
 from stream_nb.kafka.snapshots.store import SnapshotStore
 from stream_nb.kafka.worker import Worker
+from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings
+from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.settings import FormatSettings
 from stream_nb.pipeline.routing import RoutingSettings
 from stream_nb.pipeline.settings import PipelineSettings

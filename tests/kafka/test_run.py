@@ -3,6 +3,7 @@
 import json
 import signal
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -102,9 +103,12 @@ def test_a_backlog_costs_lag_and_not_memory(either_service, start_worker):
 
     worker.freeze()
     backlog = 4000  # of 100 kB each
-    service.send([b'{"links": 1}'.ljust(100_000)] * backlog)
+    with closing(service.connect("confluent-kafka")) as client, closing(client.producer()) as fast:
+        fast.send(service.input, [b'{"links": 1}'.ljust(100_000)] * backlog)
+        fast.flush()
     worker.thaw()
     wait_for(lambda: committed(service) == 10 + backlog)
+    service.kafka.admin.delete_topics([service.input])
     assert peak_memory(worker) - before < 200e6
 
 

@@ -4,7 +4,6 @@ import signal
 from contextlib import closing
 
 import pytest
-from stream_nb.model.core import Model
 
 from stream_nb.errors import NewerFormatError, SnapshotError
 from stream_nb.kafka.clients.base import Partition
@@ -14,6 +13,7 @@ from stream_nb.kafka.journal.progress import Progress
 from stream_nb.kafka.snapshots import manifest as manifest_format
 from stream_nb.kafka.snapshots.manifest import Manifest
 from stream_nb.kafka.snapshots.store import SnapshotStore
+from stream_nb.model.core import Model
 from tests.kafka.crashing import SNAPSHOT_CRASHES
 from tests.kafka.faults import Gate, Intercepted
 from tests.kafka.service import labelled, offline
