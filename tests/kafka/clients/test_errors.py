@@ -18,6 +18,7 @@ from stream_nb.kafka.clients.kafka_python import library
 from stream_nb.kafka.clients.kafka_python.parsing import TolerantRecords
 from stream_nb.kafka.clients.mock import MockCluster
 from stream_nb.kafka.clients.settings import ConnectionSettings
+from tests.support.kafka import wait_for
 from tests.support.members import Member, read_to, transact, values_of
 
 PRODUCE, FETCH, OFFSET_FETCH, JOIN_GROUP = 0, 1, 9, 11
@@ -124,6 +125,19 @@ def test_an_outage_is_waited_out_by_a_reader(cluster, open_client, closing):
     cluster.fail_requests(FETCH, Code.NOT_LEADER_FOR_PARTITION, Code.UNKNOWN_TOPIC_OR_PART)
     cluster.set_down(False)
     assert values_of(read_to(reader, 1)) == [b"value"]
+
+
+def test_an_outage_is_logged_once(cluster, open_client, closing, caplog):
+    reader = closing(open_client().reader(FIRST, 0))
+    reader.poll(0.2)
+    cluster.set_down(True)
+
+    def warnings():
+        return [each for each in caplog.records if each.name.startswith("stream_nb")]
+
+    wait_for(lambda: reader.poll(0.1) or warnings())
+    reader.poll(1)
+    assert len(warnings()) == 1
 
 
 def test_joining_survives_a_coordinator_that_is_not_ready(cluster, open_client, closing):

@@ -16,6 +16,7 @@ from stream_nb.kafka.clients.errors import (
     ProducerLostError,
     RetriableError,
 )
+from stream_nb.kafka.clients.outages import OutageLog
 from stream_nb.kafka.clients.properties import Properties
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.clients.tokens import take_token_source
@@ -75,6 +76,7 @@ class Library:
     def __init__(self, settings: ConnectionSettings) -> None:
         self.settings = settings
         self.properties = Properties(settings)
+        self._outages = OutageLog()
         values = dict(self.properties.values)
         token = take_token_source(values, oidc=False)
         self._config: dict[str, Any] = {
@@ -103,7 +105,7 @@ class Library:
 
     def warn(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:  # repeats what was said of each broker
-            log.warning("Kafka: %s", self.describe(error))
+            self._outages.warn(self.describe(error))
 
     def log(self, level: int, template: str, *values: object) -> None:
         """librdkafka's own log. Whatever matters in it also arrives as an error."""

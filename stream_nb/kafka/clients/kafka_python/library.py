@@ -16,11 +16,10 @@ from stream_nb.errors import SettingsError
 from stream_nb.kafka.clients import causes
 from stream_nb.kafka.clients.errors import ClientError, FatalError, RetriableError
 from stream_nb.kafka.clients.kafka_python.config import translate
+from stream_nb.kafka.clients.outages import OutageLog
 from stream_nb.kafka.clients.properties import Properties
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.clients.waiting import REQUEST_SECONDS
-
-log = logging.getLogger(__name__)
 
 _SIGN_IN_ERRORS = (
     errors.SaslAuthenticationFailedError,
@@ -29,7 +28,6 @@ _SIGN_IN_ERRORS = (
 )
 # These pass too, though the library does not class them as retriable.
 _PASSING = (errors.RetriableError, errors.UnknownBrokerIdError, errors.BrokerNotAvailableError)
-_REPEAT_SECONDS = 30
 
 
 class Library:
@@ -44,7 +42,6 @@ class Library:
             "allow_auto_create_topics": False,
             "metrics_enabled": False,
         }
-        self._outages = _OutageLog(self.properties)
         library_log = logging.getLogger("kafka")
         library_log.propagate = False
         library_log.setLevel(logging.ERROR)  # lower levels print the configuration
@@ -68,7 +65,7 @@ class Library:
                 except ValueError as error:
                     raise SettingsError(f"bootstrap_servers: {self.describe(error)}") from None
                 else:
-                    logging.getLogger("kafka.net.manager").handlers = [self._outages]
+                    logging.getLogger("kafka.net.manager").handlers = [_Forward(self.properties)]
                     return
             time.sleep(0.2)
         raise causes.unreachable(servers, seconds, detail)
@@ -140,15 +137,13 @@ def when_done(future: Future) -> threading.Event:
     return done
 
 
-class _OutageLog(logging.Handler):
-    """Passes on the library's connection failures, which it logs at every attempt."""
+class _Forward(logging.Handler):
+    """Passes on the library's connection failures."""
 
     def __init__(self, properties: Properties) -> None:
         super().__init__()
         self._properties = properties
-        self._quiet_until = 0.0
+        self._outages = OutageLog()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if time.monotonic() >= self._quiet_until:
-            self._quiet_until = time.monotonic() + _REPEAT_SECONDS
-            log.warning("Kafka: %s", self._properties.redact(record.getMessage()))
+        self._outages.warn(self._properties.redact(record.getMessage()))
