@@ -17,7 +17,6 @@ from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.errors import Unreadable
 from stream_nb.pipeline.formats.json_objects import decode_object
 from stream_nb.pipeline.metrics.monitor import Monitor
-from stream_nb.pipeline.metrics.scores import WINDOW
 from stream_nb.pipeline.settings import PipelineSettings
 from stream_nb.web.page import render_page
 from stream_nb.web.probes import status
@@ -32,7 +31,7 @@ _NO_TOKEN = Response(
     headers={"WWW-Authenticate": 'Basic realm="stream-nb", charset="UTF-8"'},
 )
 _SHOWN_CLASSES = 12
-_SHOWN_WORDS = 8
+_SHOWN_WORDS = 6
 # Describing the model holds its lock, so it gets at most this share of the worker's time.
 _DESCRIBE_SHARE = 0.01
 
@@ -111,7 +110,6 @@ class Dashboard:
                 "events": metrics.totals["events"],
                 "labels": metrics.totals["labels"],
                 "scored": metrics.scores.total,
-                "accuracy_window": min(WINDOW, metrics.scores.total),
                 "accuracy": metrics.scores.accuracy(),
                 "log_loss": metrics.scores.log_loss(),
                 "consumer_lag": metrics.consumer_lag,
@@ -135,7 +133,9 @@ class Dashboard:
             current, started = (id(model), model.version), time.monotonic()
             if current != self._described and started >= self._describe_after:
                 classes = model.describe(words=_SHOWN_WORDS).classes
-                self._telling = sorted(classes, key=lambda each: -each.count)[:_SHOWN_CLASSES]
+                commonest = sorted(classes, key=lambda each: -each.count)[:_SHOWN_CLASSES]
+                # In the model's order, so that columns do not swap places as counts change.
+                self._telling = [each for each in classes if each in commonest]
                 self._described = current
                 self._describe_after = started + (time.monotonic() - started) / _DESCRIBE_SHARE
         return {

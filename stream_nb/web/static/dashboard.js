@@ -4,6 +4,8 @@
   const REFRESH_MS = 1000;
   const PATIENCE_MS = 10000;
   const SHOWN_SHARES = 6;
+  const MARK_NAMES = { errors: "errors", class_mix: "mix" };
+  const MOST_CLASSES_BESIDE_CHARTS = 6;
   const NULL_REASONS = {
     warming_up: "Fewer than two classes are known.",
     no_evidence: "Nothing in this event has been seen before.",
@@ -44,10 +46,8 @@
     return [
       { label: "Events per second", value: format.count(rate),
         note: `${format.count(state.events)} in all` },
-      { label: "Accuracy on labelled events", value: format.percent(state.accuracy),
-        note: state.scored
-          ? `last ${format.count(state.accuracy_window)} · log loss ${format.decimal(state.log_loss)}`
-          : "no labels yet" },
+      { label: "Accuracy (labelled)", value: format.percent(state.accuracy),
+        note: state.scored ? `log loss ${format.decimal(state.log_loss)}` : "no labels yet" },
       { label: "Lag", value: format.count(state.consumer_lag),
         note: `journal: ${format.count(state.journal_lag)}` },
       { label: "Labels learned", value: format.count(model?.version), note: snapshot },
@@ -68,12 +68,12 @@
     const values = series.flatMap((s) => s.points.map(([, v]) => v)).filter((v) => v != null);
     show(id, series, (_, width) => values.length < 2 ? empty(nothing) : Charts.lines({
       series, width, height, y: y(values),
-      marks: marks.map(({ time, kind }) => ({ x: ago(time), label: kind === "errors" ? "drift" : "" })),
+      marks: marks.map(({ time, kind }) => ({ x: ago(time), label: MARK_NAMES[kind] })),
       x: { min: -seconds / size, max: 0, format: (x) => (x ? `−${+(-x).toFixed(1)} ${unit}` : "now") },
     }));
   }
 
-  function charts(state) {
+  function charts(state, height) {
     const fromZero = (values) => ({ min: 0, max: Math.max(5, 1.1 * Math.max(...values)) });
     const waiting = "Waiting for the first readings.";
     overTime("accuracy", state, [["accuracy", 4, 0]], {
@@ -84,8 +84,8 @@
       height: 220, marks: state.marks, nothing: state.scored ? waiting : "No labels yet.",
     });
     overTime("throughput", state, [["events", 1, 0], ["labels", 2, 2]],
-      { y: fromZero, height: 150, nothing: waiting });
-    overTime("lag", state, [["lag", 3, 1]], { y: fromZero, height: 166, nothing: waiting });
+      { y: fromZero, height: height - 22, nothing: waiting });
+    overTime("lag", state, [["lag", 3, 1]], { y: fromZero, height, nothing: waiting });
   }
 
   function mix(shares) {
@@ -116,16 +116,19 @@
     setStatus(state.status);
     show("tiles", tiles(state), Charts.tiles);
     const [names, counts] = state.confusion;
-    byId("confusion-card").className = names.length > 4 ? "card wide" : "card two";
-    document.querySelector("main").classList.toggle("many-classes", names.length > 4);
-    charts(state);
+    const many = names.length > MOST_CLASSES_BESIDE_CHARTS;
+    byId("confusion-card").className = many ? "card wide" : "card two";
+    document.querySelector("main").classList.toggle("many-classes", many);
     show("mix", state.mix, mix);
     show("marks", state.marks, marks);
     const scored = counts.flat().reduce((sum, count) => sum + count, 0);
     byId("confusion-note").textContent = scored ? `The last ${format.count(scored)} labelled events.` : "";
     show("confusion", state.confusion, (_, width) =>
-      scored ? Charts.confusion(names, counts, width) : empty("No labels yet."));
-    const classes = (state.model?.classes ?? []).map(({ name, telling }) => ({ name, telling }));
+      !scored ? empty("No labels yet.")
+        : Charts.confusion(names, counts, many ? width : Math.min(width, 330)));
+    charts(state, many ? 190 : Math.max(190, byId("confusion").clientHeight));
+    const classes = (state.model?.classes ?? []).map(({ name, telling }) =>
+      ({ name, telling: telling.toSorted((a, b) => b.weight - a.weight) }));
     show("telling", classes, () => classes.some(({ telling }) => telling.length)
       ? Charts.telling(classes) : empty("No words to show yet."));
     show("dead-letters", state.dead_letters, deadLetters);
@@ -149,14 +152,15 @@
   }
 
   function answer({ prediction, confidence, reason, probabilities, explanation }) {
-    const shares = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
+    const shares = Object.entries(probabilities)
+      .filter(([, share]) => share >= 0.001).sort((a, b) => b[1] - a[1]);
     const reasons = explanation.map(({ field, kind, value, weight }) =>
       ({ name: value || kind, detail: field, value: weight }));
     return [
       el("p", { class: "verdict" }, prediction == null
         ? [el("strong", {}, "No prediction"), NULL_REASONS[reason]]
         : [el("strong", {}, prediction), format.percent(confidence)]),
-      shares.length > 2 || prediction == null
+      shares.length > 1 || prediction == null
         ? Charts.bars(shares.map(([name, value]) => ({ name, value })), format.percent) : "",
       reasons.length ? el("h3", { class: "second" }, "Evidence for and against") : "",
       Charts.bars(reasons, (weight) => weight.toFixed(2)),
