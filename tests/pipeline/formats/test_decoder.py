@@ -1,5 +1,6 @@
 import gzip
 import json
+import sys
 
 import msgspec
 import pytest
@@ -117,3 +118,10 @@ def test_each_message_has_one_outcome_whatever_its_neighbours(format, values):
     outcomes = [*set(decoded.messages), *decoded.problems, *decoded.tombstones, *decoded.empty]
     assert sorted(outcomes) == list(range(len(values)))
     assert decoded.events == [e for value in values for e in decode([value], format=format).events]
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, "stream_nb.pipeline.formats.otlp_proto", raising=False)
+    monkeypatch.setitem(sys.modules, "opentelemetry.proto.logs.v1.logs_pb2", None)
+    with pytest.raises(SettingsError, match=r'pip install "\.\[otlp\]"'):
+        Decoder(FormatSettings(format="otlp_proto"))
