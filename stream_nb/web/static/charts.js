@@ -135,7 +135,7 @@ const Charts = (() => {
   function confusion(classes, counts, width = 560) {
     const columns = counts[0]?.length > classes.length ? [...classes, "(none)"] : classes;
     const names = columns.map((name) => shorten(name, width > 800 ? 32 : 18));
-    const left = 30 + 6.2 * Math.max(...names.map((name) => [...name].length), 4);
+    const left = 30 + 6.8 * Math.max(...names.map((name) => [...name].length), 4);
     const cell = Math.min(92, Math.max(4, (width - left) / Math.max(columns.length, 1)));
     const tall = Math.min(cell, 60);
     const upright = left - 30 > cell;

@@ -122,7 +122,10 @@
     show("mix", state.mix, mix);
     show("marks", state.marks, marks);
     const scored = counts.flat().reduce((sum, count) => sum + count, 0);
-    byId("confusion-note").textContent = scored ? `The last ${format.count(scored)} labelled events.` : "";
+    const pooled = names.includes("(other)")
+      ? " Rarer classes are pooled as (other), which hides the mistakes among them." : "";
+    byId("confusion-note").textContent =
+      scored ? `The last ${format.count(scored)} labelled events.${pooled}` : "";
     show("confusion", state.confusion, (_, width) =>
       !scored ? empty("No labels yet.")
         : Charts.confusion(names, counts, many ? width : Math.min(width, 330)));
