@@ -129,7 +129,9 @@ class _Header:
         own: dict[str, Role] = {pipeline.id_field: "id", pipeline.label_field: "text"}
         respelled = {name.casefold(): name for name in own if name not in cells}
         names = {i: respelled.get(cell.casefold(), cell) for i, cell in enumerate(cells) if cell}
-        if pipeline.label_field not in names.values() and any(map(marks_that_fit, cells)):
+        # Whole numbers do name columns: years, or a frame's positions.
+        numbers = [cell for cell in cells if marks_that_fit(cell) and not cell.isdigit()]
+        if numbers and pipeline.label_field not in names.values():
             raise FileError(f"line {line} holds numbers, not column names; add a header row")
         for name, count in Counter(names.values()).items():
             if count > 1:

@@ -215,6 +215,10 @@ def test_an_index_column_without_a_name_is_left_out():
     assert read(",x,y\n0,a,b\n1,c,d\n")[0] == {2: {"x": "a", "y": "b"}, 3: {"x": "c", "y": "d"}}
 
 
+def test_years_may_name_columns():
+    assert read("town,2024\na,1\n")[0] == {2: {"town": "a", "2024": 1}}
+
+
 def test_one_column_and_plain_text():
     assert read("text\nhi there\n", "a.csv")[0] == {2: {"text": "hi there"}}
     assert read("a, b\n\nc\n", file_format="text")[0] == {1: {"text": "a, b"}, 3: {"text": "c"}}
