@@ -1,0 +1,1 @@
+"""The other libraries, each driven the way its users would."""
