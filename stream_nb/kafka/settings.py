@@ -1,6 +1,5 @@
 """Settings of the service, and the names of its own topics."""
 
-import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,16 +7,7 @@ from msgspec import Meta
 
 from stream_nb.errors import SettingsError
 from stream_nb.model.settings import parse_size
-
-_TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
-
-
-def check_topic_name(setting: str, name: str) -> None:
-    if not _TOPIC_NAME.fullmatch(name):
-        raise SettingsError(
-            f"{setting} gives the topic name {name!r}, but Kafka allows only "
-            "1 to 249 letters, digits, '.', '_' and '-'"
-        )
+from stream_nb.pipeline.topic_names import check_topic_name
 
 
 class NameSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,6 +1,5 @@
 """Chooses the topic that each original message is forwarded to, and the headers it gains."""
 
-import re
 from collections.abc import Container, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -12,6 +11,7 @@ from msgspec import Meta
 from stream_nb.errors import SettingsError
 from stream_nb.model.labels import label_key, label_name
 from stream_nb.pipeline.formats.decoder import Decoded
+from stream_nb.pipeline.topic_names import check_topic_name
 
 # The command line imports this module for its settings, and --help must not wait for numba.
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ Value = TypeVar("Value")
 ID, PREDICTION, CONFIDENCE, REASON, MODEL_VERSION = (
     f"stream_nb.{name}" for name in ("id", "prediction", "confidence", "reason", "model_version")
 )
-_TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
 
 
 class RoutingSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -47,8 +46,7 @@ class RoutingSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_
                 "routes need a fallback_topic, for unmapped classes and null predictions"
             )
         for topic in self.topics:
-            if not _TOPIC_NAME.fullmatch(topic):
-                raise SettingsError(f"cannot route to {topic!r}: it is not a legal topic name")
+            check_topic_name("a route", topic)
         routed = _by_class(self.routes, "routes")
         for name, threshold in self.route_thresholds.items():
             if not 0 <= threshold <= 1:

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from stream_nb.model.core import Model
 from stream_nb.pipeline.metrics.monitor import Monitor
 from stream_nb.pipeline.metrics.recorder import COMMIT_BUCKETS, OTHER_CLASSES, Metrics
 from stream_nb.pipeline.metrics.scores import WINDOW
@@ -62,11 +63,17 @@ class _WorkerCollector(Collector):
     def __init__(self, monitor: Monitor) -> None:
         self._monitor = monitor
         self._metrics = monitor.metrics
+        self._may_name_classes = False
 
     def collect(self) -> list[Metric]:
+        model = self._metrics.model()
+        if model is not None and not self._may_name_classes:
+            # Labels that never repeat come from a wrong label_field, and are message content.
+            repeat = model.version >= 2 * len(model.classes) > 0
+            self._may_name_classes = repeat or bool(model.settings.classes)
         with self._metrics.lock:
-            families = [*self._counters(), *self._gauges()]
-        return [*families, *self._model()]
+            families = [*self._counters(), self._predictions(), *self._gauges()]
+        return [*families, *_model_metrics(model)]
 
     def _counters(self) -> Iterator[Metric]:
         metrics = self._metrics
@@ -78,11 +85,6 @@ class _WorkerCollector(Collector):
         ]:
             yield CounterMetricFamily(f"stream_nb_{name}", text, count)
 
-        per_class: Counter[str] = Counter()
-        for name, count in zip(metrics.class_names, metrics.predicted.tolist(), strict=False):
-            if count or name != OTHER_CLASSES:
-                per_class[name[:_LONGEST_CLASS_NAME]] += count
-        yield _counter_by("class", "predictions", "Predictions of a class.", per_class)
         yield _counter_by(
             "reason", "null_predictions", "Predictions that were null.", metrics.null_predictions
         )
@@ -103,6 +105,14 @@ class _WorkerCollector(Collector):
             metrics.commit_seconds,
         )
 
+    def _predictions(self) -> Metric:
+        per_class: Counter[str] = Counter()
+        names = self._metrics.class_names if self._may_name_classes else []
+        for name, count in zip(names, self._metrics.predicted.tolist(), strict=False):
+            if count or name != OTHER_CLASSES:
+                per_class[name[:_LONGEST_CLASS_NAME]] += count
+        return _counter_by("class", "predictions", "Predictions of a class.", per_class)
+
     def _gauges(self) -> Iterator[Metric]:
         metrics, scores = self._metrics, self._metrics.scores
         silence = time.monotonic() - metrics.last_heartbeat
@@ -121,19 +131,20 @@ class _WorkerCollector(Collector):
             ),
         )
 
-    def _model(self) -> Iterator[Metric]:
-        if (model := self._metrics.model()) is None:
-            return
-        yield from _known_gauges(
-            ("model_version", "Labels and corrections learned.", model.version),
-            ("model_size_bytes", "Memory held by the model.", model.size_bytes),
-            ("model_limit_bytes", "The max_memory setting.", int(model.settings.max_memory)),
-            ("model_features", "Features held by the model.", model.feature_count),
-            ("model_classes", "Classes known to the model.", len(model.classes)),
-        )
-        yield CounterMetricFamily(
-            "stream_nb_evictions", "Features dropped to stay under max_memory.", model.evictions
-        )
+
+def _model_metrics(model: Model | None) -> Iterator[Metric]:
+    if model is None:
+        return
+    yield from _known_gauges(
+        ("model_version", "Labels and corrections learned.", model.version),
+        ("model_size_bytes", "Memory held by the model.", model.size_bytes),
+        ("model_limit_bytes", "The max_memory setting.", int(model.settings.max_memory)),
+        ("model_features", "Features held by the model.", model.feature_count),
+        ("model_classes", "Classes known to the model.", len(model.classes)),
+    )
+    yield CounterMetricFamily(
+        "stream_nb_evictions", "Features dropped to stay under max_memory.", model.evictions
+    )
 
 
 def _counter_by(label: str, name: str, text: str, counts: Mapping[str, int]) -> Metric:

@@ -76,6 +76,16 @@ def test_what_is_reported_is_served_and_no_content_is(serve):
     assert [fetch(worker.urls.metrics, path)[0] for path in ("/", "/api/state")] == [404, 404]
 
 
+def test_a_wrong_label_field_puts_no_content_in_class_names(serve):
+    engine = new_engine(label_field="text")
+    worker = serve(engine)
+    for start in (0, 3, 100):
+        events = [{"text": f"private {start + n}", "n": n} for n in range(start + 3)]
+        worker.metrics.batch(*predict(engine, events)[1:])
+        assert "private" not in fetch(worker.urls.metrics)[1]
+    assert worker.metrics.predicted.any()
+
+
 def test_two_workers_on_one_host_get_a_port_each(serve):
     defaults = {
         name: getattr(WebSettings(), name) for name in ("metrics_address", "dashboard_address")
