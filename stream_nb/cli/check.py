@@ -10,14 +10,13 @@ from stream_nb.cli.terminal import printable, say
 from stream_nb.kafka.check import Requirement, check_service
 from stream_nb.kafka.clients.connect import connect
 from stream_nb.kafka.clients.settings import ConnectionSettings
-from stream_nb.kafka.topics import needed_topics
 
 
 @takes_settings(*RUN_SETTINGS)
 def check(settings: Settings, config: ConfigArgument = None) -> None:
     """Test whether `run` would work with these settings; list the topics and ACLs it needs."""
     job = build_job(settings)
-    needs = needed_topics(job.service, job.routing.topics)
+    needs = job.needs()
     connection = settings.build(ConnectionSettings)
     with closing(connect(connection, job.service.name)) as client:
         print(printable(f"Connected to {connection.bootstrap_servers} with {connection.client}."))

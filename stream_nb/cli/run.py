@@ -18,15 +18,23 @@ from stream_nb.kafka.clients.connect import connect
 from stream_nb.kafka.clients.errors import RetriableError
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.job import Job
+from stream_nb.kafka.late_labels.settings import LabelSettings
 from stream_nb.kafka.settings import ServiceSettings
-from stream_nb.kafka.topics import needed_topics, require_inputs
+from stream_nb.kafka.topics import require_inputs
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.formats.settings import FormatSettings
 from stream_nb.pipeline.routing import RoutingSettings
 from stream_nb.pipeline.settings import PipelineSettings
 from stream_nb.web.settings import WebSettings
 
-_JOB_SETTINGS = (ServiceSettings, ModelSettings, PipelineSettings, FormatSettings, RoutingSettings)
+_JOB_SETTINGS = (
+    ServiceSettings,
+    ModelSettings,
+    PipelineSettings,
+    FormatSettings,
+    RoutingSettings,
+    LabelSettings,
+)
 RUN_SETTINGS = (ConnectionSettings, *_JOB_SETTINGS, WebSettings, LogSettings)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
@@ -43,7 +51,7 @@ def run(settings: Settings, config: ConfigArgument = None) -> None:
     configure_logs(settings.build(LogSettings))
     job = build_job(settings)
     web = settings.build(WebSettings)
-    needs = needed_topics(job.service, job.routing.topics)
+    needs = job.needs()
     with _on_stop_signal(lambda: os._exit(0)):  # nothing is in hand yet
         client = connect(settings.build(ConnectionSettings), job.service.name)
         with suppress(RetriableError):  # the worker waits that out

@@ -21,6 +21,8 @@ _OPERATIONS = {
     "dead letters": _WRITES,
     "journal": _KEEPS,
     "snapshots": _KEEPS,
+    "labels": _READS,
+    "pending": _KEEPS,
 }
 
 

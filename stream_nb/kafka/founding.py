@@ -5,7 +5,6 @@ from stream_nb.kafka.clients.base import Client, Partition
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal.entries import Base, Entry, Start, source_name
 from stream_nb.kafka.journal.fold import Fold
-from stream_nb.kafka.settings import ServiceSettings
 from stream_nb.kafka.snapshots.folder import SnapshotFolder
 from stream_nb.model.settings import differences
 
@@ -23,7 +22,7 @@ def first_entries(
             )
         missing.append(Base(job.model))
     if fold.progress.starts is None:
-        missing.append(Start(_start_offsets(client, job.service)))
+        missing.append(Start(_start_offsets(client, job)))
     return missing
 
 
@@ -36,11 +35,11 @@ def check_settings(job: Job, fold: Fold) -> None:
         )
 
 
-def _start_offsets(client: Client, service: ServiceSettings) -> dict[str, int]:
+def _start_offsets(client: Client, job: Job) -> dict[str, int]:
     """Fixed once, so that a partition added later is read from its beginning."""
-    if service.start_from == "earliest":
+    if job.service.start_from == "earliest":
         return {}
-    topics = client.topics(service.input)
+    topics = client.topics(job.sources)
     partitions = [Partition(name, n) for name in topics for n in range(topics[name].partitions)]
     return {
         source_name(topics[partition.topic].id, partition.number): span.end

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 from stream_nb.kafka.clients.base import Client, Partition, Records, Topic
 from stream_nb.kafka.journal.entries import source_name
@@ -17,6 +18,16 @@ _TRUST_TOPIC_IDS_SECONDS = 1.0
 _TRUST_TOPIC_IDS_IDLE_SECONDS = 5.0
 
 
+class OwnTopic(Protocol):
+    """A reader that keeps its own place in one topic, whatever the group has committed."""
+
+    @property
+    def own_topic(self) -> str: ...
+
+    def resume(self, inputs: "Inputs") -> Mapping[Partition, int]:
+        """Where to read its partitions from. Called after every assignment and rewind."""
+
+
 class Inputs:
     """After `rewind`, whatever was polled is void and reading resumes at the committed offsets.
 
@@ -24,13 +35,19 @@ class Inputs:
     """
 
     def __init__(
-        self, client: Client, topics: Sequence[str], starts: Mapping[str, int], metrics: Metrics
+        self,
+        client: Client,
+        topics: Sequence[str],
+        starts: Mapping[str, int],
+        metrics: Metrics,
+        own: OwnTopic | None = None,
     ) -> None:
         self._client = client
         self._names = topics
         self._starts = starts
         self._metrics = metrics
-        self._topics: dict[str, Topic] = client.topics(topics)
+        self._own = own
+        self.topics: dict[str, Topic] = client.topics(topics)
         self._topics_read_at = self._polled_at = time.monotonic()
         # Ours when their topic was recreated: a late commit may have left an old offset on them.
         self._recreated: set[Partition] = set()
@@ -57,7 +74,7 @@ class Inputs:
         return self._consumer.group_metadata()
 
     def source(self, partition: Partition) -> str:
-        return source_name(self._topics[partition.topic].id, partition.number)
+        return source_name(self.topics[partition.topic].id, partition.number)
 
     def rewind(self) -> None:
         self.is_rewound = True
@@ -72,11 +89,16 @@ class Inputs:
             self._consumer.pause(self.partitions or [])
             self._consumer.poll(0)
 
-    def lag(self) -> int | None:
+    def positions(self) -> dict[Partition, int]:
+        """The next offset that a poll would give, for each partition that is being read."""
+        return {} if self.is_rewound else self._consumer.positions()
+
+    def lag(self, *, with_own_topic: bool = True) -> int | None:
         """Offsets left to read, or None while that is unknown."""
         if self.partitions is None or self.is_rewound:
             return None
-        lags = list(self._consumer.lag().values())
+        left_out = self._own.own_topic if self._own and not with_own_topic else None
+        lags = [lag for each, lag in self._consumer.lag().items() if each.topic != left_out]
         return None if None in lags else sum(filter(None, lags))
 
     @property
@@ -94,7 +116,7 @@ class Inputs:
         self._recreated &= committed.keys()
         log.info("assigned %s", ", ".join(map(str, self.partitions)) or "no partition")
         unread = [partition for partition, offset in committed.items() if offset is None]
-        if self._recreated or (unread and any(self._starts.values())):
+        if self._own or self._recreated or (unread and any(self._starts.values())):
             self.rewind()  # where to start depends on topic ids, which are read after the poll
         return {}
 
@@ -118,10 +140,10 @@ class Inputs:
 
     def _check_topics(self) -> None:
         is_new_assignment = self._checked_assignment != self.assignment
-        before, now = self._topics, self._client.topics(self._names)
+        before, now = self.topics, self._client.topics(self._names)
         recreated = [name for name in now if now[name].id != before.get(name, now[name]).id]
         # A deleted topic keeps its id, for the messages of it that are still to be dealt with.
-        self._topics = before | now
+        self.topics = before | now
         self._topics_read_at = time.monotonic()
         if is_new_assignment:
             everything = sum(topic.partitions for topic in now.values())
@@ -143,6 +165,7 @@ class Inputs:
 
     def _seek_to_committed(self) -> None:
         self._check_topics()
+        own = self._own.resume(self) if self._own and self.partitions is not None else {}
         if partitions := self.partitions:
             committed = self._consumer.committed(partitions)
             offsets = {
@@ -153,6 +176,6 @@ class Inputs:
             if unread := [partition for partition in partitions if partition not in offsets]:
                 for partition, span in self._client.spans(unread).items():
                     offsets[partition] = self._starts.get(self.source(partition), span.start)
-            self._consumer.seek(offsets)
+            self._consumer.seek({**offsets, **own})
             self._consumer.resume(partitions)
         self.is_rewound = False

@@ -29,6 +29,10 @@ class NameSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
         return f"{self.name}.snapshots"
 
     @property
+    def pending(self) -> str:
+        return f"{self.name}.pending"
+
+    @property
     def dead_letters(self) -> str:
         return f"{self.name}.dead-letters"
 

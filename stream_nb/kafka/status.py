@@ -43,7 +43,8 @@ class Status:
 
     def update(self, inputs: Inputs, *, is_busy: bool) -> None:
         self._metrics.ready(True)
-        if is_busy or self._job.service.exit_when_idle is None or inputs.lag() != 0:
+        never_exits = self._job.service.exit_when_idle is None
+        if is_busy or never_exits or inputs.lag(with_own_topic=False) != 0:
             self._idle_since = None
         elif self._idle_since is None:
             self._idle_since = time.monotonic()

@@ -11,7 +11,7 @@ from stream_nb.kafka.settings import NameSettings, ServiceSettings
 
 log = logging.getLogger(__name__)
 
-Role = Literal["input", "output", "dead letters", "journal", "snapshots"]
+Role = Literal["input", "output", "dead letters", "journal", "snapshots", "labels", "pending"]
 
 SIZE_LIMIT = "max.message.bytes"
 BROKER_SIZE_LIMIT = 1_048_588  # Kafka's default, assumed when a topic's own cannot be read
@@ -34,12 +34,16 @@ class Need(NamedTuple):
 
     @property
     def holds_state(self) -> bool:
-        return self.role in ("journal", "snapshots")
+        return self.role in ("journal", "snapshots", "pending")
 
 
 def state_topics(names: NameSettings) -> list[Need]:
     config = STATE_CONFIG | _STATE_SEGMENTS
     return [Need(names.journal, "journal", config), Need(names.snapshots, "snapshots", config)]
+
+
+def label_topics(names: NameSettings, labels: str) -> list[Need]:
+    return [Need(labels, "labels"), Need(names.pending, "pending", STATE_CONFIG | _STATE_SEGMENTS)]
 
 
 def needed_topics(
@@ -82,7 +86,7 @@ def topic_problems(client: Client, need: Need) -> list[str]:
     wrong = [f"{k}={config[k]}" for k, v in STATE_CONFIG.items() if config.get(k, v) != v]
     if wrong:
         problems.append(
-            f"{need.name} has {', '.join(wrong)}, so Kafka would delete what the model learned; "
+            f"{need.name} has {', '.join(wrong)}, so Kafka would delete what is still needed; "
             f"mend it with: {_alter_command(need.name, STATE_CONFIG)}"
         )
     return problems
@@ -94,18 +98,19 @@ def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
     existing = client.topics([need.name for need in needs])
     input_limit = max((size_limit(client, name) for name in inputs), default=BROKER_SIZE_LIMIT)
     own_limit = max(OWN_SIZE_LIMIT, input_limit + SIZE_MARGIN)
-    input_partitions = max((topic.partitions for topic in inputs.values()), default=1)
+    events = [need.name for need in needs if need.role == "input"]
+    input_partitions = max((inputs[name].partitions for name in events), default=1)
 
     limits = {}
     for need in needs:
         if need.name not in existing:
-            partitions = input_partitions if need.role == "output" else 1
+            partitions = input_partitions if need.role in ("output", "pending") else 1
             client.create_topic(need.name, partitions, {**need.config, SIZE_LIMIT: str(own_limit)})
             log.info("created the topic %s", need.name)
         if problems := topic_problems(client, need):
             raise SettingsError("; ".join(problems))
         limits[need.name] = size_limit(client, need.name)
-        if need.role in ("journal", "dead letters") and limits[need.name] <= input_limit:
+        if need.role in ("journal", "dead letters", "pending") and limits[need.name] <= input_limit:
             log.warning(
                 "the very largest input messages will not fit in %s; mend it with: %s",
                 need.name,
@@ -115,11 +120,11 @@ def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
 
 
 def require_inputs(client: Client, needs: Sequence[Need]) -> dict[str, Topic]:
-    names = [need.name for need in needs if need.role == "input"]
-    found = client.topics(names)
-    for name in names:
+    roles = {need.name: need.role for need in needs if need.role in ("input", "labels")}
+    found = client.topics(roles)
+    for name, role in roles.items():
         if name not in found:
-            raise MissingTopicError(f"the input topic {name} does not exist")
+            raise MissingTopicError(f"the {role} topic {name} does not exist")
     return found
 
 

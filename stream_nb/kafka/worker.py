@@ -18,9 +18,10 @@ from stream_nb.kafka.clients.errors import AbortableError, RetriableError
 from stream_nb.kafka.inputs import Inputs
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal.replica import Replica
+from stream_nb.kafka.late_labels.stage import LateLabels
 from stream_nb.kafka.snapshots.writer import SnapshotWriter
 from stream_nb.kafka.status import Status
-from stream_nb.kafka.topics import ensure_topics, needed_topics
+from stream_nb.kafka.topics import ensure_topics
 from stream_nb.model.core import Model
 from stream_nb.pipeline.formats.errors import RegistryUnavailable
 from stream_nb.pipeline.metrics.recorder import Metrics
@@ -51,14 +52,14 @@ class Worker:
                   recovering   anything else: close dirty, which saves nothing, and raise
     """
 
-    def __init__(
-        self, client: Client, job: Job, metrics: Metrics | None = None, stage: Stage | None = None
-    ) -> None:
+    def __init__(self, client: Client, job: Job, metrics: Metrics | None = None) -> None:
         self._client = client
         self._job = job
-        self._stage = stage
-        self._needs = needed_topics(job.service, job.routing.topics, stage.needs if stage else ())
+        self._needs = job.needs()
         self.metrics = metrics or Metrics()
+        self._stage: Stage | None = None
+        if job.labels.labels:
+            self._stage = LateLabels(client, job, self.metrics)
         self.metrics.model = lambda: self.model
         self._replica = Replica(client, job.service, job.pipeline, self._tick)
         self._snapshots = SnapshotWriter(client, job.service, self._replica, self.metrics)
@@ -107,7 +108,9 @@ class Worker:
 
         topics = [*service.input, *(self._stage.topics if self._stage else ())]
         starts = fold.progress.starts or {}
-        self._inputs = self._persist(lambda: Inputs(self._client, topics, starts, self.metrics))
+        self._inputs = self._persist(
+            lambda: Inputs(self._client, topics, starts, self.metrics, self._stage)
+        )
         return transactions, processor, self._inputs
 
     def _restore_or_found(self, transactions: Transactions, outbox: Outbox) -> None:
@@ -145,7 +148,9 @@ class Worker:
             self._replica.catch_up()
         records = inputs.poll(_IDLE_POLL_SECONDS, self._batch_size)
         self._follow_journal(inputs)
-        if records and not inputs.is_rewound:
+        stage = self._stage
+        has_work = stage is not None and stage.has_work(inputs)
+        if (records or has_work) and not inputs.is_rewound:
             processor.process(records, inputs)
             self._aborts_in_a_row = 0
             self._batch_size = min(self._batch_size * 2, self._job.service.batch_size)
@@ -154,8 +159,8 @@ class Worker:
             self._snapshots.note_existing(self._replica.restored_from)
         if inputs.owns_first_partition:
             self._snapshots.write_if_due()
-        self._status.update(inputs, is_busy=bool(records))
-        if self._status.has_idled_enough:
+        self._status.update(inputs, is_busy=stage.was_busy if stage else bool(records))
+        if self._status.has_idled_enough and (not stage or stage.is_settled(inputs)):
             self.stop()
 
     def _follow_journal(self, inputs: Inputs) -> None:
@@ -165,16 +170,12 @@ class Worker:
             return
         # The partitions' last owner may have committed labels behind an open transaction.
         self._replica.catch_up()
-        if self._stage:
-            self._stage.assigned(inputs.partitions or [], inputs.source, self._tick)
         self._served_assignment = assignment
 
     def _recover(self, inputs: Inputs) -> None:
         inputs.rewind()
         self._served_assignment = None
         self._status.interrupt()
-        if self._stage:
-            self._stage.aborted()
 
     def _count_abort(self, error: AbortableError) -> None:
         log.warning("a transaction failed, so its batch is read again: %s", error)

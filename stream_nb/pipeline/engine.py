@@ -71,18 +71,22 @@ class Engine:
             model.run(unpacked.events, new_job(places), new)
         return int(np.count_nonzero(places == NO_LABEL))
 
-    def correct(self, packed: bytes, old: str, new: str) -> bool:
-        """Replace one event's label, as one step of the version. False if nothing changed."""
+    def correct(self, packed: bytes, old: str, new: str, old_packed: bytes | None = None) -> bool:
+        """Replace one event's label, as one step of the version. False if nothing changed.
+
+        `old_packed` is what was learned as `old`, if that was not the same event.
+        """
         model = self.model
         try:
             unpacked = model.reader.read_packed(packed, 1)
+            learned = model.reader.read_packed(old_packed, 1) if old_packed else unpacked
         except EventError:
             return False
         with model.lock:
             places, added, _ = model.known.assign([old, new], True, may_add=[False, True])
-            if unpacked.refused or places[1] == NO_LABEL:
+            if unpacked.refused or learned.refused or places[1] == NO_LABEL:
                 return False
             if NO_LABEL < places[0] < len(model.known.labels):  # else the old one was refused
-                model.unlearn(unpacked.events, places[0])
+                model.unlearn(learned.events, places[0])
             model.run(unpacked.events, new_job(places[1:]), added)
         return True

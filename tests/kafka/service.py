@@ -15,6 +15,7 @@ from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal import entries
 from stream_nb.kafka.journal.fold import Fold
 from stream_nb.kafka.journal.progress import Progress
+from stream_nb.kafka.late_labels.settings import LabelSettings
 from stream_nb.kafka.settings import NameSettings, ServiceSettings
 from stream_nb.kafka.snapshots.store import SnapshotStore
 from stream_nb.kafka.worker import Worker
@@ -129,7 +130,14 @@ class Service:
 
     def job(self, **settings):
         settings = {"name": self.name, "input": (self.input,), "output": self.output, **settings}
-        kinds = ServiceSettings, ModelSettings, PipelineSettings, FormatSettings, RoutingSettings
+        kinds = (
+            ServiceSettings,
+            ModelSettings,
+            PipelineSettings,
+            FormatSettings,
+            RoutingSettings,
+            LabelSettings,
+        )
         parts = [
             kind(**{k: settings.pop(k) for k in kind.__struct_fields__ if k in settings})
             for kind in kinds

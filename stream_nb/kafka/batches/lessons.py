@@ -74,14 +74,7 @@ class Lessons:
         return [row for row in run if (offsets[row], records[row]) > mark]
 
     def _fitting(self, rows: list[int]) -> Iterator[list[int]]:
-        """Cut the rows into entries. An event larger than the usual entry gets its own."""
-        ends = np.cumsum(self._costs[rows])
-        start, limit = 0, min(ENTRY_BYTES, self._room)
-        while start < len(rows):
-            used = ends[start - 1] if start else 0
-            stop = max(start + 1, int(np.searchsorted(ends, used + limit, "right")))
-            yield rows[start:stop]
-            start = stop
+        return (rows[part] for part in cut_to_fit(self._costs[rows], min(ENTRY_BYTES, self._room)))
 
     def _too_large(self, row: int) -> Problem:
         return Problem(
@@ -89,6 +82,16 @@ class Lessons:
             f"predicted but not learned: the event takes {self._costs[row]} bytes and the "
             f"journal has room for {self._room}; raise the journal's max.message.bytes",
         )
+
+
+def cut_to_fit(costs: np.ndarray, limit: int) -> Iterator[slice]:
+    """Runs that each cost at most `limit`. A single item that costs more gets its own."""
+    ends, start = np.cumsum(costs), 0
+    while start < len(costs):
+        used = ends[start - 1] if start else 0
+        stop = max(start + 1, int(np.searchsorted(ends, used + limit, "right")))
+        yield slice(start, stop)
+        start = stop
 
 
 def _without(rows: list[int], excluded: Container[int]) -> list[int]:

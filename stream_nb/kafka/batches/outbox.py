@@ -30,6 +30,7 @@ class _Send(NamedTuple):
     keys: Sequence[bytes | None]
     headers: Sequence[Headers | None] | None
     timestamps: Sequence[int] | None
+    partition: int | None
 
 
 class Outbox:
@@ -62,6 +63,7 @@ class Outbox:
         keys: Sequence[bytes | None],
         headers: Sequence[Headers | None] | None = None,
         timestamps: Sequence[int] | None = None,
+        partition: int | None = None,
     ) -> dict[int, Problem]:
         """Returns those that are too large for the topic, by position. They are left out."""
         if headers is not None and not any(headers):
@@ -73,7 +75,7 @@ class Outbox:
             headers = headers and pick(headers, rest)
             timestamps = timestamps and pick(timestamps, rest)
         if values:
-            self._sends.append(_Send(topic, values, keys, headers, timestamps))
+            self._sends.append(_Send(topic, values, keys, headers, timestamps, partition))
         return left_out
 
     def send(self, producer: Producer) -> None:
@@ -81,7 +83,7 @@ class Outbox:
             values = list(map(entries.encode, self.entries.values()))
             producer.send(self._names.journal, values, list(self.entries), partition=0)
         for send in self._sends:
-            producer.send(*send[:-1], timestamps=send.timestamps)
+            producer.send(*send[:-2], timestamps=send.timestamps, partition=send.partition)
         if self.dead_letters:
             letters = map(self._as_message, self.dead_letters.values())
             producer.send(self._names.dead_letters, *zip(*letters, strict=True))

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 
 from stream_nb.kafka.batches import publishing
 from stream_nb.kafka.batches.input_batch import InputBatch
+from stream_nb.kafka.batches.lessons import Lessons
+from stream_nb.kafka.batches.outbox import Outbox
+from stream_nb.kafka.batches.stage import Stage, Turn, split
+from stream_nb.kafka.batches.transactions import Transactions
 from stream_nb.kafka.clients.base import Records
 from stream_nb.kafka.inputs import Inputs
 from stream_nb.kafka.job import Job
-from stream_nb.kafka.batches.lessons import Lessons
 from stream_nb.kafka.journal.replica import Replica
-from stream_nb.kafka.batches.outbox import Outbox
-from stream_nb.kafka.batches.stage import Stage, split
-from stream_nb.kafka.batches.transactions import Transactions
 from stream_nb.pipeline.formats.decoder import Decoder
 from stream_nb.pipeline.metrics.recorder import Metrics
 from stream_nb.pipeline.predictions import Predictions
@@ -39,7 +39,7 @@ class Processor:
         self._stage = stage
         self._decoder = Decoder(job.formats)
         self._router = Router(job.routing) if job.routing.topics else None
-        self._learns = job.pipeline.learn and (stage is None or stage.inline_labels)
+        self._learns = job.pipeline.learn
 
     def process(self, polled: Records, inputs: Inputs) -> None:
         """If this raises, the caller must rewind the input."""
@@ -50,6 +50,8 @@ class Processor:
 
         # 2. Decode and predict. A sole worker learns each label as it goes.
         batch = InputBatch.read(records, self._decoder, fold.engine)
+        if self._stage and not self._stage.inline_labels:
+            batch.events.labels, batch.events.bad_labels = [None] * len(batch.events), {}
         room = outbox.room(self._service.journal)
         labelled = self._learns and any(batch.events.labels)
         lessons = Lessons(batch, fold, inputs.source, room) if labelled else None
@@ -59,7 +61,8 @@ class Processor:
             self._fill(outbox, batch, predictions, lessons)
             inline = len(outbox.entries)
             if self._stage:
-                self._stage.process(for_stage, batch, predictions, outbox)
+                turn = Turn(inputs, fold, outbox, offsets)
+                self._stage.process(turn, for_stage, batch, predictions)
 
             # 3 to 5. One transaction.
             began = time.monotonic()
@@ -71,7 +74,7 @@ class Processor:
             self._replica.run_ahead(outbox.entries, already_learned=inline)
         inputs.committed(offsets)
         if self._stage:
-            self._stage.committed()
+            self._stage.committed(inputs)
         self._report(batch, predictions, outbox)
 
     def _fill(

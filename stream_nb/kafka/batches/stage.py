@@ -1,21 +1,27 @@
 """The seam for further work that shares a worker's group and its transactions."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Protocol
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
 
 from stream_nb.kafka.batches.input_batch import InputBatch, pick
-from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.batches.outbox import Outbox
-from stream_nb.kafka.topics import Need
+from stream_nb.kafka.clients.base import Partition, Records
+from stream_nb.kafka.inputs import Inputs, OwnTopic
+from stream_nb.kafka.journal.fold import Fold
 from stream_nb.pipeline.predictions import Predictions
 
 
-class Stage(Protocol):
-    """Every call comes from the worker's thread, between or within its batches."""
+class Turn(NamedTuple):
+    """One transaction in the making. A stage adds to `outbox` and `offsets`."""
 
-    @property
-    def needs(self) -> Sequence[Need]:
-        """Topics to create and check, besides the worker's own."""
+    inputs: Inputs
+    fold: Fold
+    outbox: Outbox
+    offsets: dict[Partition, int]
+
+
+class Stage(OwnTopic, Protocol):
+    """Every call comes from the worker's thread, between or within its batches."""
 
     @property
     def topics(self) -> Sequence[str]:
@@ -23,25 +29,25 @@ class Stage(Protocol):
 
     @property
     def inline_labels(self) -> bool:
-        """Whether labels inside input events are still learned."""
+        """Whether labels inside input events still count."""
 
-    def assigned(
-        self,
-        partitions: Sequence[Partition],
-        source_of: Callable[[Partition], str],
-        tick: Callable[[], None],
-    ) -> None:
-        """These replace all earlier partitions. Call `tick` all through any long work."""
+    @property
+    def was_busy(self) -> bool:
+        """Whether this turn dealt with more than the stage's own upkeep."""
+
+    def has_work(self, inputs: Inputs) -> bool:
+        """Called after every poll. True asks for a transaction even if nothing was read."""
 
     def process(
-        self, records: Records, batch: InputBatch, predictions: Predictions, outbox: Outbox
+        self, turn: Turn, records: Records, batch: InputBatch, predictions: Predictions
     ) -> None:
         """`records` are of the stage's topics and `batch` of the input; either may be empty."""
 
-    def committed(self) -> None: ...
+    def committed(self, inputs: Inputs) -> None:
+        """Without this call, the transaction may or may not have committed."""
 
-    def aborted(self) -> None:
-        """The batch may or may not have committed. `assigned` comes before the next."""
+    def is_settled(self, inputs: Inputs) -> bool:
+        """Whether a worker whose input is idle may exit."""
 
     def close(self) -> None: ...
 

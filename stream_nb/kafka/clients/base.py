@@ -110,6 +110,9 @@ class Consumer(Protocol):
 
     def resume(self, partitions: Collection[Partition]) -> None: ...
 
+    def positions(self) -> dict[Partition, int]:
+        """All before these offsets has been returned. They move past markers too."""
+
     def lag(self) -> dict[Partition, int | None]:
         """Offsets left to read in each owned partition, None until known. Makes no request."""
 

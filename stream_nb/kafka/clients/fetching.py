@@ -114,7 +114,7 @@ class GroupConsumer:
 
     def lag(self) -> dict[Partition, int | None]:
         lags: dict[Partition, int | None] = {}
-        for partition, position in self._positions().items():
+        for partition, position in self.positions().items():
             end = self._fetcher.end(partition)
             # An end before the position is stale, or the position is about to be found wrong.
             lags[partition] = None if end is None or end < position else end - position
@@ -150,7 +150,7 @@ class GroupConsumer:
         self._refetch(self._owned)
 
     def _return_to_range(self) -> None:
-        positions = self._positions()
+        positions = self.positions()
         starts = {}
         for partition, span in self._client.spans(self._fetcher.out_of_range).items():
             if not span.start <= positions[partition] <= span.end:
@@ -158,13 +158,13 @@ class GroupConsumer:
                 starts[partition] = span.start
         self._refetch(starts)
 
-    def _positions(self) -> dict[Partition, int]:
+    def positions(self) -> dict[Partition, int]:
         moved = self._fetcher.positions
         return {key: moved.get(key, at) for key, at in (self._owned or {}).items()}
 
     def _refetch(self, offsets: Mapping[Partition, int]) -> None:
         if self._owned is not None:
-            self._owned = {key: offsets.get(key, at) for key, at in self._positions().items()}
+            self._owned = {key: offsets.get(key, at) for key, at in self.positions().items()}
             self._fetcher.fetch_from(
                 {key: at for key, at in self._owned.items() if key not in self._paused}
             )

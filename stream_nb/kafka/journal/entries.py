@@ -75,13 +75,20 @@ class Correct(msgspec.Struct, tag="correct"):
     new: str
     event: bytes
     record: int = 0
+    old_event: bytes | None = None  # what was learned, if that was not `event`
 
     @property
     def position(self) -> Position:
         return self.offset, self.record
 
 
-Entry = Base | Start | Retune | Learn | Correct
+class Advance(msgspec.Struct, tag="advance"):
+    """Work that must not be done twice has come this far. Marks only move forward."""
+
+    marks: dict[str, Position]
+
+
+Entry = Base | Start | Retune | Learn | Correct | Advance
 
 _decoder = msgspec.msgpack.Decoder(Entry)
 

@@ -4,7 +4,16 @@ import logging
 from collections.abc import Callable
 
 from stream_nb.errors import SettingsError, SnapshotError
-from stream_nb.kafka.journal.entries import Base, Correct, Entry, Learn, Position, Retune, Start
+from stream_nb.kafka.journal.entries import (
+    Advance,
+    Base,
+    Correct,
+    Entry,
+    Learn,
+    Position,
+    Retune,
+    Start,
+)
 from stream_nb.kafka.journal.progress import Progress
 from stream_nb.model.core import Model
 from stream_nb.pipeline.engine import Engine
@@ -56,6 +65,9 @@ class Fold:
         match entry:
             case Learn() | Correct():
                 self._learn(entry)
+            case Advance():
+                for name, position in entry.marks.items():
+                    self.progress.marks[name] = max(self.mark(name), position)
             case Base():
                 self._rebase(entry)
             case Retune():
@@ -76,7 +88,7 @@ class Fold:
             return
         if isinstance(entry, Learn):
             self.progress.skipped += self._engine.learn(*entry.after(mark))
-        elif not self._engine.correct(entry.event, entry.old, entry.new):
+        elif not self._engine.correct(entry.event, entry.old, entry.new, entry.old_event):
             self.progress.skipped += 1
 
     def _rebase(self, entry: Base) -> None:

@@ -1,0 +1,112 @@
+"""The second half of the join: put what one pending partition yields into the transaction."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import msgspec
+import numpy as np
+
+from stream_nb.kafka.batches.lessons import ENTRY_BYTES, cut_to_fit
+from stream_nb.kafka.batches.outbox import DeadLetter
+from stream_nb.kafka.batches.stage import Turn
+from stream_nb.kafka.clients.base import Partition
+from stream_nb.kafka.job import Job
+from stream_nb.kafka.journal.entries import Correct, Learn, Position
+from stream_nb.kafka.late_labels.arrivals import refused_classes
+from stream_nb.kafka.late_labels.forwarding import ENTRY_OVERHEAD
+from stream_nb.kafka.late_labels.join import Join
+from stream_nb.kafka.late_labels.matching import Outcome
+from stream_nb.kafka.late_labels.pending import Label
+from stream_nb.pipeline.problems import Problem
+
+_EVENT_OVERHEAD = 24  # offset, record index, size, and the label's length prefix
+_ID_CHARACTERS = 100
+_EMPTY_EVENT = msgspec.msgpack.encode({})
+
+
+class Delivery:
+    """Two marks in the journal say how far any worker has delivered this partition.
+
+    Up to them the join is only being rebuilt, and what it finds is dropped.
+    """
+
+    def __init__(self, turn: Turn, partition: Partition, join: Join, job: Job) -> None:
+        self._turn = turn
+        self._labels_topic = job.labels.labels
+        self._room = turn.outbox.room(job.service.journal) - ENTRY_OVERHEAD
+        self._source = turn.inputs.source(partition)
+        self._offset = join.position - 1
+        self.partition, self.join = partition, join
+        self.outcomes: list[Outcome] = []
+
+        joined, expired = f"joined:{self._source}", f"expired:{self._source}"
+        delivered, _ = turn.fold.mark(joined)
+        self._deliver([each for each in join.outcomes if each.offset > delivered])
+        self.expiry = join.expire(turn.fold.mark(expired))
+        for label in self.expiry.unmatched:
+            self._reject(label, _unmatched(label))
+        reached = {joined: (self._offset, 0), expired: self.expiry.position}
+        self.marks: dict[str, Position] = {
+            name: position for name, position in reached.items() if position > turn.fold.mark(name)
+        }
+
+    def _deliver(self, outcomes: list[Outcome]) -> None:
+        # Checked on the way in too, but the last free classes may have been taken since.
+        engine = self._turn.fold.engine
+        refused = refused_classes([each.label.name for each in outcomes], engine)
+        for at, problem in refused.items():
+            self._reject(outcomes[at].label, problem)
+        self.outcomes = [each for at, each in enumerate(outcomes) if at not in refused]
+        if engine.settings.learn:
+            for entry in self._entries():
+                self._turn.outbox.journal(entry)
+
+    def _entries(self) -> Iterator[Learn | Correct]:
+        """Their positions are the last offset joined and a running number, so they only grow."""
+        firsts = [each for each in self.outcomes if each.kind in ("matched", "whole_event")]
+        yield from self._lessons(firsts)
+        numbers = count(len(firsts))
+        for each in self.outcomes:
+            if each.old is not None:
+                yield Correct(
+                    self._source,
+                    offset=self._offset,
+                    record=next(numbers),
+                    old=each.old,
+                    new=each.label.name,
+                    event=each.event.packed,
+                    old_event=self._old_event(each),
+                )
+
+    def _old_event(self, outcome: Outcome) -> bytes | None:
+        """An empty one if the two do not fit in one entry: the old one then stays learned."""
+        if outcome.old_event is None:
+            return None
+        size = len(outcome.old_event.packed) + len(outcome.event.packed)
+        return outcome.old_event.packed if size <= self._room else _EMPTY_EVENT
+
+    def _lessons(self, firsts: Sequence[Outcome]) -> Iterator[Learn]:
+        labels = [each.label.name for each in firsts]
+        events = [each.event.packed for each in firsts]
+        sizes = list(map(len, events))
+        longest = max((len(label.encode()) for label in set(labels)), default=0)
+        costs = np.array(sizes, np.int64) + (longest + _EVENT_OVERHEAD)
+        for part in cut_to_fit(costs, min(ENTRY_BYTES, self._room)):
+            records = list(range(part.start, part.stop))
+            offsets = [self._offset] * len(records)
+            packed = b"".join(events[part])
+            yield Learn(self._source, offsets, records, labels[part], sizes[part], packed)
+
+    def _reject(self, label: Label, problem: Problem) -> None:
+        source = f"{self._labels_topic}/{label.partition}/{label.offset}"
+        value = label.value or msgspec.json.encode({"id": label.id, "label": label.name})
+        letter = DeadLetter(problem, source, value, label.key, label.headers)
+        self._turn.outbox.dead_letters[source] = letter
+
+
+def _unmatched(label: Label) -> Problem:
+    return Problem(
+        "unmatched_label",
+        f"the label never found its event: none with the id {label.id[:_ID_CHARACTERS]!r} came "
+        f"within {label.window / 1000:.10g} s of it; check id_field, or raise label_window",
+    )

@@ -1,0 +1,113 @@
+"""What an arrival changes, given the earlier events and labels with its id.
+
+Nothing is remembered of earlier decisions. They follow from the same history, which is why
+reading the pending topic again is all that it takes to rebuild a join.
+"""
+
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+
+from stream_nb.kafka.late_labels.pending import Event, Item, Label
+from stream_nb.model.labels import label_key
+
+MOST_PER_ID = 100  # the newest events, and labels, that count: a reused id cannot stall the join
+
+Overlapped = Callable[[int, int], bool]
+
+
+class Outcome(msgspec.Struct, gc=False):
+    kind: Literal["matched", "whole_event", "corrected", "repeated"]
+    event: Event
+    label: Label
+    old: str | None = None  # the label to unlearn
+    old_event: Event | None = None  # what that was learned with, if not with `event`
+    offset: int = 0  # of the pending record that brought this about
+
+
+class History:
+    """The events and labels of one id, in the order of their arrival."""
+
+    __slots__ = ("_overlapped", "events", "labels")
+
+    def __init__(self, overlapped: Overlapped) -> None:
+        self._overlapped = overlapped
+        self.events: list[Event] = []
+        self.labels: list[Label] = []
+
+    def remember(self, item: Item) -> None:
+        items: list = self.events if type(item) is Event else self.labels
+        items.append(item)
+        if len(items) > MOST_PER_ID:
+            del items[0]
+
+    def event_for(self, label: Label) -> Event | None:
+        """The first that it meets. One from the input goes before one that a label brought."""
+        brought = None
+        for event in self.events:
+            if self._meet(event, label):
+                if event.odds is not None:
+                    return event
+                brought = brought or event
+        return brought
+
+    def label_arrives(self, label: Label) -> Outcome | None:
+        """None if the label has to wait."""
+        event = self.event_for(label)
+        if event is None:
+            return None
+        if not self.labels and event.inline_label is None:
+            return _first(event, label)
+        return self._revise(event, self._labels_for(event), label)
+
+    def event_arrives(self, event: Event) -> list[Outcome]:
+        """One outcome for each label that waited. An id that is learned is not learned again."""
+        learned: list[Label] = []
+        waiting: list[Label] = []
+        for label in self._labels_for(event):
+            (learned if self.event_for(label) else waiting).append(label)
+        outcomes = []
+        if learned:
+            winner = max(learned, key=_rank)
+            stand_in = self.event_for(winner)
+            if stand_in and _displaces(event, stand_in):
+                outcomes.append(Outcome("corrected", event, winner, winner.name, stand_in))
+        if waiting:
+            *losers, winner = sorted(waiting, key=_rank)
+            outcomes.append(self._revise(event, learned, winner))
+            outcomes += [Outcome("repeated", event, label) for label in losers]
+        return outcomes
+
+    def _revise(self, event: Event, earlier: list[Label], label: Label) -> Outcome:
+        rivals = [(_rank(each), each.name) for each in earlier]
+        if event.inline_label is not None:
+            rivals.append(((event.timestamp, -1, -1), event.inline_label))
+        if not rivals:
+            return _first(event, label)
+        rank, old = max(rivals)
+        if _rank(label) <= rank or label_key(old) == label_key(label.name):
+            return Outcome("repeated", event, label)
+        return Outcome("corrected", event, label, old)
+
+    def _labels_for(self, event: Event) -> list[Label]:
+        return [label for label in self.labels if self._meet(event, label)]
+
+    def _meet(self, event: Event, label: Label) -> bool:
+        is_near = abs(event.timestamp - label.timestamp) <= label.window
+        return is_near and self._overlapped(event.address, label.address)
+
+
+def _first(event: Event, label: Label) -> Outcome:
+    return Outcome("whole_event" if event.odds is None else "matched", event, label)
+
+
+def _rank(label: Label) -> tuple[int, int, int]:
+    return label.timestamp, label.partition, label.offset
+
+
+def _displaces(event: Event, stand_in: Event) -> bool:
+    """A label with extra fields looks like a whole event, until the real one turns up."""
+    if event.odds is None or event.inline_label is not None or stand_in.odds is not None:
+        return False
+    return msgspec.msgpack.decode(event.packed) != msgspec.msgpack.decode(stand_in.packed)

@@ -1,0 +1,60 @@
+"""Scratch storage on disk. Its files have no name: nobody else can open them, and they
+vanish with the process, however it ends."""
+
+import os
+import tempfile
+from bisect import bisect_right
+from typing import BinaryIO
+
+import numpy as np
+
+_SMALLEST_SEGMENT = 4 << 20
+_SEGMENT_SHARE = 4  # a segment grows to a quarter of the whole, so that open files stay few
+
+
+def scratch_file(folder: str | None) -> BinaryIO:
+    return tempfile.TemporaryFile(dir=folder, prefix="stream-nb-")
+
+
+class Spool:
+    """Bytes that are appended at one end and dropped at the other. An address never changes."""
+
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+        self._starts: list[int] = []
+        self._files: list[BinaryIO] = []
+        self.end = 0
+
+    def append(self, data: bytes) -> None:
+        if not data:
+            return
+        if not self._files or self._is_segment_full():
+            self._files.append(scratch_file(self._folder))
+            self._starts.append(self.end)
+        self._files[-1].write(data)
+        self._files[-1].flush()
+        self.end += len(data)
+
+    def read(self, address: int, most: int) -> bytes:
+        """Stops early where one `append` ended, if that was the end of a segment."""
+        segment = bisect_right(self._starts, address) - 1
+        return os.pread(self._files[segment].fileno(), most, address - self._starts[segment])
+
+    def read_many(self, addresses: np.ndarray, sizes: np.ndarray) -> list[bytes]:
+        starts = np.array(self._starts, np.int64)
+        segments = starts.searchsorted(addresses, "right") - 1
+        files = np.array([file.fileno() for file in self._files], np.int64)[segments]
+        offsets = addresses - starts[segments]
+        return list(map(os.pread, files.tolist(), sizes.tolist(), offsets.tolist()))
+
+    def drop_before(self, address: int) -> None:
+        while self._files and [*self._starts, self.end][1] <= address:
+            self._files.pop(0).close()
+            del self._starts[0]
+
+    def close(self) -> None:
+        self.drop_before(self.end)
+
+    def _is_segment_full(self) -> bool:
+        room = max(_SMALLEST_SEGMENT, (self.end - self._starts[0]) // _SEGMENT_SHARE)
+        return self.end - self._starts[-1] >= room
