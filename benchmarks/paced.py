@@ -4,15 +4,17 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.service import PARTITIONS, Service, check_each_once, is_answer
+from benchmarks.service import PARTITIONS, PRIMER, Service, check_each_once, is_answer
 
 RATE = 1_000
 
 
 def latencies(service: Service, events: Iterable[bytes]) -> list[float]:
-    """Milliseconds for each event. Sending never waits for an answer."""
-    producer = service.producer(**{"linger.ms": 0})
-    producer.list_topics(service.input)
+    """Milliseconds for each event. The service must be primed. Sending waits for no answer."""
+    # With one request in flight, events are batched only while the broker is busy.
+    producer = service.producer(**{"linger.ms": 0, "max.in.flight": 1})
+    producer.produce(service.input, b"{}", PRIMER)
+    producer.flush()
     sent: list[float] = []
     arrivals: list[tuple[int, float]] = []
 
@@ -25,7 +27,14 @@ def latencies(service: Service, events: Iterable[bytes]) -> list[float]:
         producer.flush()
 
     with service.reader() as reader, ThreadPoolExecutor(1) as thread:
-        service.wait(lambda: reader.poll(0.1))  # a primer's answer: the reader is connected
+        primers = PARTITIONS + 1
+
+        def is_connected() -> bool:
+            nonlocal primers
+            primers -= sum(message.key() == PRIMER for message in reader.consume(1, 0.1))
+            return not primers
+
+        service.wait(is_connected, pause=0)
         sending = thread.submit(send)
 
         def read_more() -> bool:
