@@ -8,10 +8,18 @@ from pathlib import Path
 
 def write_atomically(path: str | os.PathLike[str], parts: Iterable[bytes | memoryview]) -> None:
     """Write beside `path`, fsync, then rename over it."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a rename would replace /dev/null
+        with open(path, "wb") as stream:
+            stream.writelines(parts)
+        return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}.tmp")
+    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
+        file = draft.open("xb")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        with file:
             if target.exists():  # a file that its owner made private stays private
                 draft.chmod(target.stat().st_mode)
             file.writelines(parts)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_nb.errors import SettingsError
 from stream_nb.model.kernel.layout import NO_LABEL
 from stream_nb.model.labels import class_name, label_key
 from stream_nb.model.settings import ModelSettings
@@ -25,6 +26,11 @@ class Classes:
         self._limit = settings.max_classes
         self._declared = {label_key(name): name for name in settings.classes or settings.priors}
         self._priors = {label_key(name): prior for name, prior in settings.priors.items()}
+        if self._priors and self._priors.keys() != self._declared.keys():
+            odd = ", ".join(sorted(self._priors.keys() ^ self._declared.keys()))
+            raise SettingsError(
+                f"priors and classes must name the same classes, but differ on {odd}"
+            )
         self.labels: list[Hashable] = []
         self.names: list[str] = []
         self.by_label: dict[Any, int] = {None: NO_LABEL}

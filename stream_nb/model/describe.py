@@ -10,6 +10,7 @@ from stream_nb.model.kernel import layout
 from stream_nb.model.labels import class_name
 from stream_nb.model.settings import ModelSettings
 from stream_nb.model.snapshot import Frozen
+from stream_nb.model.soundness import spread
 from stream_nb.model.statistics import feature_word, field_gaussians, field_path
 
 _TELLING_VIEWS = (layout.WORDS, layout.WHOLE, layout.BINS)  # pairs and stems repeat the words
@@ -74,9 +75,8 @@ def _candidates(model: Frozen) -> _Candidates:
     places = np.flatnonzero(usable)
     if len(places) > _CANDIDATES:
         places = places[np.argpartition(-features["mentions"][places], _CANDIDATES)[:_CANDIDATES]]
-    sizes = features["cell_count"][places].astype(int)
-    starts, owners = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(places)), sizes)
-    at = features["first_cell"][places][owners] + np.arange(len(owners)) - starts[owners]
+    owners, ranks = spread(features["cell_count"][places].astype(int))
+    at = features["first_cell"][places][owners] + ranks
     cells, examples = model.arrays["cells"][at], model.arrays["classes"]["examples"] / unit
     inside, class_sizes = cells["plain"] / unit, examples[cells["label"]]
     outside = np.bincount(owners, inside, len(places))[owners] - inside

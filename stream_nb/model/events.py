@@ -44,7 +44,7 @@ class Unpacked(NamedTuple):
     packed_start: int  # where the first begins; each row says where it ends
 
 
-def _to_builtin(value: Any) -> Any:
+def to_builtin(value: Any) -> Any:
     """What msgspec should encode in place of a type that it does not know."""
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
@@ -59,10 +59,10 @@ def _to_builtin(value: Any) -> Any:
         return dict(value.items())
     if hasattr(value, "__float__"):
         return float(value)
-    raise EventError(f"a value of type {type(value).__name__} cannot be a feature")
+    raise EventError(f"a value of type {type(value).__name__} cannot be used")
 
 
-_encode = msgspec.msgpack.Encoder(enc_hook=_to_builtin, decimal_format="number").encode
+_encode = msgspec.msgpack.Encoder(enc_hook=to_builtin, decimal_format="number").encode
 
 
 def field_name(key: Any) -> str:
@@ -184,7 +184,7 @@ class EventReader(threading.local):
         return self._unpack(data, count)
 
     def read_all(self, events: Sequence[Any], numbers: range | None = None) -> Events:
-        """Read events that must all be usable. An error calls the event by its item of `numbers`."""
+        """Read events that must all be usable. An error names one by its item of `numbers`."""
         unpacked = self.read(events)
         for row, reason in unpacked.refused.items():
             raise EventError(f"event {numbers[row]}: {reason}" if numbers else reason)

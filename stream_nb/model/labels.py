@@ -7,7 +7,7 @@ from typing import Any
 from stream_nb.errors import EventError
 from stream_nb.model.limits import MAX_LABEL_CHARS
 
-_WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0+")
+_WHOLE_DECIMAL = re.compile(r"-?(0)(?:\.0+)?|(-?\d+)\.0+")
 
 
 def label_name(raw: Any) -> str | None:
@@ -18,15 +18,12 @@ def label_name(raw: Any) -> str | None:
     """
     if raw is None or raw != raw:  # NaN is how frames and Python's json spell "missing"
         return None
-    if isinstance(raw, bool):
-        return "true" if raw else "false"
-    if isinstance(raw, float) and raw.is_integer():
-        raw = int(raw)
     if not isinstance(raw, str | int | float):
         kind = "an object" if isinstance(raw, dict) else f"a {type(raw).__name__}"
         raise EventError(f"the label is {kind}; it must be a string, number or boolean")
-    name = str(raw).strip()
-    if len(name) > MAX_LABEL_CHARS:
+    is_huge = isinstance(raw, int) and abs(raw) >= 10**MAX_LABEL_CHARS  # str() might refuse it
+    name = "" if is_huge else class_name(raw)
+    if is_huge or len(name) > MAX_LABEL_CHARS:
         raise EventError(
             f"the label is longer than {MAX_LABEL_CHARS} characters; is label_field right?"
         )
@@ -36,7 +33,9 @@ def label_name(raw: Any) -> str | None:
 def class_name(label: Any) -> str:
     """How messages spell a class, also one that was learned through Python."""
     label = label.item() if hasattr(label, "item") else label
-    return (label_name(label) or "") if isinstance(label, int | float) else str(label).strip()
+    if isinstance(label, bool):
+        return "true" if label else "false"
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label).strip()
 
 
 def label_key(name: str) -> str:
@@ -47,4 +46,4 @@ def label_key(name: str) -> str:
     """
     key = unicodedata.normalize("NFKC", name).strip().casefold()
     whole = _WHOLE_DECIMAL.fullmatch(key)
-    return whole[1] if whole else key
+    return whole[1] or whole[2] if whole else key

@@ -7,6 +7,7 @@ The arrays follow each other in the order and with the shapes of `storage.shapes
 
 import hashlib
 import math
+import re
 import struct
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -14,14 +15,16 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from stream_nb.errors import NewerFormatError, SettingsError, SnapshotError
+from stream_nb.errors import NewerFormatError, SnapshotError
 from stream_nb.model import storage
 from stream_nb.model.kernel import layout
 from stream_nb.model.settings import ModelSettings
+from stream_nb.model.soundness import check_state
 
 FORMAT_VERSION = 1
 _MAGIC = b"STREAMNB"
 _PREFIX = struct.Struct("<8sII")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
@@ -34,7 +37,10 @@ def _storable(label: Hashable) -> Any:
     label = label.item() if isinstance(label, np.generic) else label
     if isinstance(label, tuple):
         return list(map(_storable, label))
-    if type(label) not in (str, int, float, bool) or label in (math.inf, -math.inf):
+    is_text = type(label) is str and not _SURROGATE.search(label)
+    if not (
+        is_text or type(label) in (int, bool) or (type(label) is float and math.isfinite(label))
+    ):
         raise SnapshotError(
             f"a snapshot holds data only, so it cannot hold the class {label!r}; "
             "use strings, finite numbers, booleans or tuples of them"
@@ -43,7 +49,7 @@ def _storable(label: Hashable) -> Any:
 
 
 def _hashable(label: Any) -> Hashable:
-    return tuple(map(_hashable, label)) if isinstance(label, list) else label
+    return tuple(map(_hashable, label)) if isinstance(label, list) else _storable(label)
 
 
 class Frozen(NamedTuple):
@@ -59,7 +65,9 @@ class Frozen(NamedTuple):
 
     def parts(self) -> list[bytes | memoryview]:
         """The snapshot in pieces, the last of which is the checksum. The arrays are not copied."""
-        header = _Header(self.settings, list(map(_storable, self.labels)))
+        # Converted, so that a half-life of 7 is written as the 7.0 that would be read back.
+        settings = msgspec.convert(msgspec.to_builtins(self.settings), ModelSettings)
+        header = _Header(settings, list(map(_storable, self.labels)))
         encoded = msgspec.json.encode(header, order="deterministic")
         parts: list[bytes | memoryview] = [_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(encoded))]
         parts += [encoded, *(array.ravel().view(np.uint8).data for array in self.arrays.values())]
@@ -90,8 +98,8 @@ def parse(data: bytes | bytearray | memoryview) -> Frozen:
         header = msgspec.json.decode(body[_PREFIX.size :][:header_size], type=_Header)
         arrays = _read_arrays(body[_PREFIX.size + header_size :])
         frozen = Frozen(header.settings, list(map(_hashable, header.labels)), arrays)
-        _check(frozen)
-    except (msgspec.DecodeError, SettingsError, ValueError, TypeError, OverflowError) as error:
+        check_state(*frozen)
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError) as error:
         raise SnapshotError(f"the snapshot is not well formed: {error}") from None
     return frozen
 
@@ -108,26 +116,3 @@ def _read_arrays(body: memoryview) -> storage.Arrays:
     if at != len(body):
         raise ValueError("it is longer than its arrays")
     return arrays
-
-
-def _check(frozen: Frozen) -> None:
-    """Compiled code does not check positions, so a file must not be able to point outside."""
-    head = frozen.arrays["head"][0]
-    fields, features, cells = (frozen.arrays[name] for name in ("fields", "features", "cells"))
-    blocks = 2.0 ** np.frexp(features["cell_count"] - 1.0)[1]
-    name_ends, word_ends = np.cumsum(fields["name_size"]), np.cumsum(features["word_size"])
-    checks = {
-        "classes": len(set(frozen.labels)) == head.classes <= frozen.settings.max_classes,
-        "unit": 1 <= head.unit < math.inf,
-        "names": fields["name_at"] + fields["name_size"] == name_ends,
-        "size of names": fields["name_size"].sum() == head.names,
-        "words": features["word_at"] + features["word_size"] == word_ends,
-        "size of words": features["word_size"].sum() == head.words,
-        "views": features["view_id"] < layout.COUNTED_VIEWS,
-        "blocks": (features["cell_count"] > 0) & (features["first_cell"] + blocks <= head.cells),
-        "cells": (cells["label"] < head.classes) & (cells["owner"] < head.features),
-        "counts": (cells["plain"] >= 0) & (cells["hard"] >= 0),
-    }
-    for name, holds in checks.items():
-        if not np.all(holds):
-            raise ValueError(f"its {name} do not add up")

@@ -1,8 +1,10 @@
 """Reading the plain counts and moments out of a model's arrays, by name."""
 
 import math
+import struct
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +20,23 @@ class Gaussian(NamedTuple):
     mu: float
     sigma: float
 
+    def __call__(self, x: float) -> float:
+        """The density at `x`; as in river, 0 when there is no spread."""
+        return NormalDist(self.mu, self.sigma).pdf(x) if self.sigma else 0.0
+
 
 def field_path(model: Frozen, field: layout.Record) -> str:
-    return model.arrays["names"][field.name_at :][: field.name_size].tobytes().decode()
+    return (
+        model.arrays["names"][field.name_at :][: field.name_size].tobytes().decode(errors="replace")
+    )
 
 
 def feature_word(model: Frozen, feature: layout.Record) -> str:
-    return spelling.read(model.arrays["words"][feature.word_at :][: feature.word_size].tobytes())
+    spelled = model.arrays["words"][feature.word_at :][: feature.word_size].tobytes()
+    try:
+        return spelling.read(spelled)
+    except (ValueError, KeyError, OverflowError, struct.error):  # loading does not read spellings
+        return "\N{REPLACEMENT CHARACTER}"
 
 
 def by_class(model: Frozen, stored: np.ndarray) -> dict[Hashable, float]:

@@ -1,6 +1,7 @@
 """What all six estimators share."""
 
 import inspect
+import numbers
 import os
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from stream_nb.errors import EventError, SettingsError
 from stream_nb.model import statistics
 from stream_nb.model.core import Model
 from stream_nb.model.describe import Description
-from stream_nb.model.events import EventReader
+from stream_nb.model.events import EventReader, to_builtin
 from stream_nb.model.explain import Explanation
 from stream_nb.model.jobs import new_job
 from stream_nb.model.kernel.layout import JOINT, NO_LABEL, PROBABILITIES, Job
@@ -24,15 +25,22 @@ from stream_nb.model.settings import ModelSettings, differences
 Event = Mapping[Any, Any]
 _CHUNK = 2048  # events unpacked at once; small enough to stay in the processor's cache
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-12, 1e9
+_NUMBERS = (float, int, np.bool_, numbers.Real)
 
 
 def _check_weight(weight: float) -> float:
-    if not 0 <= weight <= _MOST_WEIGHT:
-        raise EventError(f"a sample weight must be from 0 to {_MOST_WEIGHT:g}, not {weight}")
-    return weight if weight >= _LEAST_WEIGHT else 0.0
+    if not isinstance(weight, _NUMBERS) or not 0 <= weight <= _MOST_WEIGHT:
+        raise EventError(f"a sample weight must be from 0 to {_MOST_WEIGHT:g}, not {weight!r}")
+    return float(weight) if weight >= _LEAST_WEIGHT else 0.0
 
 
-class Estimator(base.MiniBatchClassifier):
+def _label_or_none(label: Any) -> Any:
+    """NaN is not equal to itself, and pandas' NA answers with NA. Both mean unlabelled."""
+    same = label == label
+    return label if same is True or same is np.True_ else None
+
+
+class Estimator(base.Classifier):
     """A river classifier whose constructor's arguments are settings of the model."""
 
     _fixed_settings: Mapping[str, Any] = {}
@@ -51,16 +59,15 @@ class Estimator(base.MiniBatchClassifier):
             for name in self._parameters()
             if name in ModelSettings.__struct_fields__ and getattr(self, name) is not None
         }
-        if "classes" in given:
-            given["classes"] = list(map(class_name, given["classes"]))
-        if "priors" in given:
+        # Anything else is left as it is, for msgspec to refuse by name.
+        if isinstance(classes := given.get("classes"), Iterable) and not isinstance(classes, str):
+            given["classes"] = list(map(class_name, classes))
+        if hasattr(given.get("priors"), "items"):
             given["priors"] = {class_name(label): p for label, p in given["priors"].items()}
         try:
-            plain = msgspec.to_builtins(
-                given | dict(self._fixed_settings), enc_hook=np.generic.item
-            )
+            plain = msgspec.to_builtins(given | dict(self._fixed_settings), enc_hook=to_builtin)
             return msgspec.convert(plain, ModelSettings, strict=False)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, EventError) as error:
             raise SettingsError(str(error)) from None
 
     @classmethod
@@ -223,6 +230,7 @@ class Estimator(base.MiniBatchClassifier):
     def load(cls, path: str | os.PathLike[str]) -> Self:
         model = Model.load(path)
         stored = msgspec.structs.asdict(model.settings)
+        stored["classes"] = list(stored["classes"])  # river's clone fails on an empty tuple
         loaded = cls(**{name: stored[name] for name in cls._parameters() if name in stored})
         if found := differences(loaded._model.settings, model.settings):
             raise SettingsError(f"{path} was not made by {cls.__name__}: {'; '.join(found)}")
@@ -239,10 +247,11 @@ class Estimator(base.MiniBatchClassifier):
         self, labels: Sequence[Any], may_add: Sequence[bool] | None = None
     ) -> tuple[np.ndarray, list[Hashable]]:
         try:
-            labels = [label if label == label else None for label in labels]  # NaN is missing
+            set(labels)  # or an array would pass for a missing label
+            labels = list(map(_label_or_none, labels))
             places, new, refused = self._model.known.assign(labels, False, may_add)
-        except (TypeError, ValueError) as error:
-            raise EventError(f"a label must be hashable and equal to itself: {error}") from None
+        except TypeError as error:
+            raise EventError(f"a label must be hashable: {error}") from None
         for reason in refused.values():
             raise EventError(reason)
         return places, new

@@ -1,7 +1,6 @@
 """Between data frames and lists of events."""
 
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,19 +9,30 @@ from river.utils.dataframe import into_frame, to_native_frame, to_native_series
 
 
 def frame_events(frame: Any, zeros_matter: bool) -> list[dict[Any, Any]]:
-    """One event for each row. Unless `zeros_matter`, a sparse frame gives only what it stores."""
-    if hasattr(frame, "sparse") and len(frame.columns):
-        if zeros_matter:
-            return frame_events(frame.sparse.to_dense(), zeros_matter)
-        matrix = frame.sparse.to_coo().tocsr()
-        names, counts = frame.columns[matrix.indices].tolist(), matrix.data.tolist()
-        spans = pairwise(matrix.indptr.tolist())
-        return [dict(zip(names[a:b], counts[a:b], strict=True)) for a, b in spans]
+    """One event for each row. Unless `zeros_matter`, a sparse frame's zeros are left out."""
     table = into_frame(frame)
-    if not table.columns:
-        return [{} for _ in range(len(table))]
     names = table.columns
+    if not names:
+        return [{} for _ in range(len(table))]
+    if table.implementation.is_pandas() and all(hasattr(t, "fill_value") for t in frame.dtypes):
+        return _sparse_events(frame, zeros_matter)
     return [dict(zip(names, row, strict=True)) for row in table.iter_rows()]
+
+
+def _sparse_events(frame: Any, zeros_matter: bool) -> list[dict[Any, Any]]:
+    """The work follows the values stored, not the frame's size: a bag of words is mostly zeros."""
+    import pandas
+
+    events: list[dict[Any, Any]] = [{} for _ in range(len(frame))]
+    for name, series in frame.items():
+        column = series.array
+        if pandas.isna(column.fill_value) or (column.fill_value == 0 and not zeros_matter):
+            cells = zip(column.sp_index.indices.tolist(), column.sp_values.tolist(), strict=True)
+        else:
+            cells = zip(range(len(events)), column.to_dense().tolist(), strict=True)
+        for row, value in cells:
+            events[row][name] = value
+    return events
 
 
 def series_items(series: Any) -> list[Any]:

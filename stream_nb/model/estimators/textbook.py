@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numpy as np
 from river.base import tags
 
 from stream_nb.model import statistics
+from stream_nb.model.estimators import views
 from stream_nb.model.estimators.base import Estimator, Event
-from stream_nb.model.events import field_name
 from stream_nb.model.kernel import layout
 from stream_nb.model.scratch import scratch
 from stream_nb.model.settings import CLASS_LIMIT
@@ -22,14 +21,19 @@ def _textbook(field_type: str, text_model: str = "multinomial") -> dict[str, Any
     return fixed | {"fields": {"*": field_type}}
 
 
-class _Counting(Estimator):
+class _Textbook(Estimator):
+    def _adapt(self, x: Event) -> Event:
+        return views.with_feature_names(x)
+
+
+class _Counting(_Textbook):
     def __init__(self, alpha: float = 1.0, priors: Priors = None) -> None:
         self.alpha = alpha
         self.priors = priors
         self._start()
 
     def _look_up(self, x: Event) -> tuple[Counter[Hashable], Counter[Hashable], int]:
-        """For an event of one feature: its counts, its field's totals and its field's vocabulary."""
+        """For an event of one feature: its counts, and its field's totals and vocabulary."""
         with self._model.lock:
             self.predict_proba_one(x)  # leaves what it found in the scratch space
             state, group = self._model.live(), scratch.work.groups[0]
@@ -52,10 +56,15 @@ class _Words(_Counting):
     _zeros_matter = False
 
     @property
-    def feature_counts(self) -> dict[str, Counter[Hashable]]:
-        """A copy of the counts, by feature name and class."""
-        found = statistics.all_counts(self._model.freeze())
-        return defaultdict(Counter, {word: counts for _, _, word, counts in found})
+    def feature_counts(self) -> Mapping[Hashable, Counter[Hashable]]:
+        """The counts by feature and class, to read only."""
+        return views.View(lambda f: self._look_up({f: 1})[0], self._all_counts)
+
+    def _all_counts(self) -> dict[str, Counter[Hashable]]:
+        found = defaultdict[str, Counter[Hashable]](Counter)
+        for _, _, word, counts in statistics.all_counts(self._model.freeze()):
+            found[word] += counts
+        return dict(found)
 
     @property
     def class_totals(self) -> Counter[Hashable]:
@@ -103,8 +112,27 @@ class ComplementNB(_Words):
         return {tags.POSITIVE_INPUT}
 
     @property
-    def feature_totals(self) -> Counter[str]:
-        return Counter({word: counts.total() for word, counts in self.feature_counts.items()})
+    def feature_totals(self) -> Mapping[Hashable, float]:
+        counts = self.feature_counts
+        return views.View(
+            lambda f: counts[f].total(), lambda: {f: each.total() for f, each in counts.items()}
+        )
+
+    def predict_one(self, x: Event, **kwargs: Any) -> Any:
+        return self._likeliest(self.predict_proba_one(x))
+
+    def predict_many(self, X: Any) -> Any:
+        from stream_nb.model.estimators import frames
+
+        shares, labels = self._ask(frames.frame_events(X, self._zeros_matter), layout.PROBABILITIES)
+        rows = (dict(zip(labels, row, strict=True)) for row in shares.tolist())
+        return frames.series_like(X, list(map(self._likeliest, rows)))
+
+    def _likeliest(self, shares: dict[Any, float]) -> Any:
+        """With no prior in the scores, ties are common. The larger class wins them."""
+        highest = max(shares.values(), default=None)
+        tied = [label for label, share in shares.items() if share == highest]
+        return tied[0] if len(tied) == 1 else max(tied, key=self.p_class, default=None)
 
 
 class BernoulliNB(_Words):
@@ -134,17 +162,6 @@ class BernoulliNB(_Words):
         return (self._look_up({f: 1})[0][c] + self.alpha) / whole if whole else 0.0
 
 
-def _category(value: Any) -> str | None:
-    """A string that is equal for values that Python finds equal, and is no ordinary string."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if value is None or (value == value) is not True:  # NaN and pandas' NA are missing
-        return None
-    if isinstance(value, str) and value:
-        return value
-    is_whole = isinstance(value, int) or (isinstance(value, float) and value.is_integer())
-    return f"<{int(value) if is_whole else value!r}>"
-
-
 class CategoricalNB(_Counting):
     """For features that each take one of some values, which may be any hashable.
 
@@ -158,16 +175,34 @@ class CategoricalNB(_Counting):
     _fixed_settings = _textbook("category")
 
     def _adapt(self, x: Event) -> Event:
-        return {
-            field_name(name): value if value.__class__ is str and value else _category(value)
-            for name, value in x.items()
-        }
+        if not hasattr(x, "items"):
+            return x  # the reader refuses it
+        return {name: views.category_name(value) for name, value in super()._adapt(x).items()}
+
+    @property
+    def feature_counts(self) -> Mapping[Hashable, Mapping[Hashable, Counter[Hashable]]]:
+        """The counts by feature, value and class, to read only."""
+
+        def values_of(f: Hashable) -> views.View:
+            return views.View(
+                lambda value: self._look_up({f: value})[0],
+                lambda: self._all_counts().get(views.feature_name(f), {}),
+            )
+
+        return views.View(values_of, self._all_counts)
+
+    def _all_counts(self) -> dict[str, dict[Hashable, Counter[Hashable]]]:
+        found: dict[str, dict[Hashable, Counter[Hashable]]] = {}
+        for name, _, word, counts in statistics.all_counts(self._model.freeze()):
+            values = found.setdefault(name, {})
+            values.setdefault(views.category_value(word), Counter()).update(counts)
+        return found
 
     def p_feature_given_class(self, f: Hashable, v: Hashable, c: Hashable) -> float:
         return self._smoothed_share({f: v}, c)
 
 
-class GaussianNB(Estimator):
+class GaussianNB(_Textbook):
     """For numbers. A class's variance is its sum of squared deviations over `n - ddof`.
 
     >>> model = GaussianNB(ddof=1)
@@ -187,10 +222,10 @@ class GaussianNB(Estimator):
         self._start()
 
     @property
-    def gaussians(self) -> dict[Hashable, dict[str, statistics.Gaussian]]:
+    def gaussians(self) -> Mapping[Hashable, Mapping[Any, statistics.Gaussian]]:
         """A copy of the moments, by class and feature name."""
         state = self._model.freeze()
-        found: dict[Hashable, dict[str, statistics.Gaussian]] = {c: {} for c in state.labels}
+        found = {label: views.ByName() for label in state.labels}
         for place, field in enumerate(state.arrays["fields"]):
             for label, gaussian in statistics.field_gaussians(state, place).items():
                 found[label][statistics.field_path(state, field)] = gaussian
