@@ -81,6 +81,7 @@ class Model:
                 if len(self.known.labels) > self.storage.head.classes:  # interrupted in between
                     self.known = Classes(self.settings, self.known.labels[:-1])
                     self.storage.widen(len(self.known.labels))
+                self.storage.trim()
 
     def _serve(self, status: int, job: Job, row: int, coming: Iterator[Hashable]) -> None:
         """Do what the compiled loop stopped for."""
@@ -102,7 +103,7 @@ class Model:
 
     def unlearn(self, event: Events, place: int, weight: float = 1.0) -> None:
         """Take one example out of a known class. The version is left to the caller."""
-        self.run(event, new_job(np.array([place], np.int32), np.array([-weight])))
+        self.run(event, new_job(np.array([place], np.int32), np.array([-weight], float)))
 
     def explain(self, event: Any) -> Explanation:
         """Everything that went into an event's prediction, with classes by name."""

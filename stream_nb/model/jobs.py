@@ -1,4 +1,8 @@
-"""Making the arrays that a call of the compiled loop answers into."""
+"""Making the arrays that a call of the compiled loop answers into, and reading them."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -25,3 +29,18 @@ def new_job(
         np.zeros((rows, clues), layout.CLUE),
         layout.NOTHING if classes is None else output,
     )
+
+
+def row_dicts(keys: Iterable[Any], values: np.ndarray, sizes: np.ndarray) -> list[dict[Any, float]]:
+    """A dict for each row of `values`, with `keys` given for all rows in turn.
+
+    Row i keeps `sizes[i]` items, which leaves out the classes that later rows brought.
+    """
+    rows, width = values.shape
+    if not width:
+        return [{} for _ in range(rows)]
+    pairs = zip(keys, values.ravel().tolist(), strict=False)
+    dicts = list(map(dict, zip(*[pairs] * width, strict=True)))
+    for row in np.flatnonzero(sizes < width).tolist():
+        dicts[row] = dict(islice(dicts[row].items(), sizes[row]))
+    return dicts

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from stream_nb.model.kernel import bernoulli, eviction, index, layout, tables, weighted
+from stream_nb.model.kernel import bernoulli, drift, eviction, index, layout, tables, weighted
 from stream_nb.model.kernel.layout import GROWING, State
 from stream_nb.model.kernel.loop import LARGEST_UNIT
 from stream_nb.model.settings import ModelSettings
 
 _USABLE = 0.9  # of max_memory; the rest is the arrays' room to grow into
-_AFTER_EVICTION = 0.75  # of a limit; so that one sweep pays for many events
-_PRIOR_LABELS = 10_000  # the prior follows about this many recent labels
+_AFTER_EVICTION = 0.65  # of a limit; so that one sweep pays for many events
+_PRIOR_LABELS = 3_000  # the prior follows about this many recent labels
 _LEAST_ITEMS = 16
 _SCORINGS = {
     "multinomial": layout.MULTINOMIAL,
@@ -99,6 +99,11 @@ class Storage:
         if any(self.head[name] + needs[name] > len(getattr(self.state, name)) for name in needs):
             self._refit(needs)
 
+    def trim(self) -> None:
+        """Give back room that a very large event or a new class took past the limit."""
+        if sum(array.nbytes for array in self.state) > self._max_memory:
+            self._refit({})
+
     def widen(self, classes: int) -> None:
         """Give the arrays that are kept by class this many classes."""
         state, known = self.state, self.head.classes
@@ -110,10 +115,14 @@ class Storage:
             state.moments[:, :known],
         )
         self.state = state._replace(totals=totals, moments=moments)
+        self.trim()
 
     def upkeep(self) -> None:
-        """Rescale and evict as needed. What it does depends only on the labels learned."""
+        """Forget, rescale and evict as needed. What it does depends only on the labels learned."""
         head, limit = self.head, int(self.state.rules[0].byte_limit)
+        if drift.has_drifted(head):
+            self.state.cells["hard"] = self.state.totals[:, :, layout.HARD] = 0.0
+            head.calm_labels, head.excess = 0, 0.0
         faded = head.unit > LARGEST_UNIT
         if faded:
             self._rescale()
@@ -146,12 +155,17 @@ class Storage:
         array[used:size].view(np.uint8).fill(0)
         array.resize((size, *array.shape[1:]), refcheck=False)
 
+    def _item_bytes(self, name: str) -> int:
+        with_index = {"fields": tables.bytes_per_field(self.head), "features": tables.FEATURE_BYTES}
+        return int(with_index.get(name, getattr(self.state, name).itemsize))
+
     def _refit(self, needs: Mapping[str, int]) -> None:
         """Share the free memory between the arrays, and index them anew."""
         head, state = self.head, self.state
-        growth = max(1.0, min(2.0, self._max_memory / max(1, tables.model_bytes(head))))
+        free = self._max_memory - sum(needs[name] * self._item_bytes(name) for name in needs)
+        growth = max(1.0, min(2.0, free / max(1, tables.model_bytes(head))))
         sizes = {
-            name: max(_LEAST_ITEMS, int(head[name] * growth), head[name] + 2 * needs.get(name, 0))
+            name: max(_LEAST_ITEMS, int(head[name] * growth) + needs.get(name, 0))
             for name in GROWING
         }
         for name in sorted(GROWING, key=lambda name: sizes[name] > len(getattr(state, name))):

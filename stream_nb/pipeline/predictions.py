@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.model.explain import Evidence, read_clues
+from stream_nb.model.jobs import row_dicts
 from stream_nb.model.kernel.layout import ANSWERED, Job
 from stream_nb.model.kernel.ranking import top_classes
 from stream_nb.pipeline.batch import Batch
@@ -96,11 +97,8 @@ class Predictions:
 
     def _top_probabilities(self) -> list[dict[str, float]]:
         places, shares = top_classes(self.probabilities, self._settings.top or len(self.classes))
-        names = np.array(self.classes, object)[places].tolist()
-        known = self._job.answers["classes"]
-        for row in np.flatnonzero(known < places.shape[1]).tolist():
-            del names[row][known[row] :]  # classes that a later row of the batch brought
-        return list(map(dict, map(zip, names, shares.tolist())))
+        names = np.array(self.classes, object)[places].ravel().tolist()
+        return row_dicts(names, shares, self._job.answers["classes"])
 
     def _records(self, default_ids: Sequence[Any], sources: Iterable[Any]) -> list[Any]:
         batch, ids = self._batch, self._batch.ids

@@ -50,6 +50,10 @@ class Entry:
         self._dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile at each start
             self._dispatcher.enable_caching()
+            # Before loading, numba imports all that it would need to compile, SciPy included.
+            # This code needs none of it, and it is a third of the start-up time.
+            cache = self._dispatcher._cache
+            cache.load_overload = getattr(cache, "_load_overload", cache.load_overload)
         self.call: Callable[..., Any] = self._bind_and_call
 
     def _bind_and_call(self, *arguments: Any) -> Any:
@@ -57,9 +61,15 @@ class Entry:
         return self.call(*arguments)
 
 
+AHEAD = 16  # items; how far a pass over an array prefetches
+
+
 @intrinsic
 def prefetch(_typing: Any, array: Any, position: Any) -> Any:
-    """Ask the processor to start loading `array[position]`, so that cache misses overlap."""
+    """Ask the processor to start loading `array[position]`, so that cache misses overlap.
+
+    The position may be out of range.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data

@@ -7,7 +7,7 @@ from numpy import int64
 
 from stream_nb.model.kernel import tables
 from stream_nb.model.kernel.arithmetic import copy, log
-from stream_nb.model.kernel.compiled import Entry, inner, shared
+from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch, shared
 from stream_nb.model.kernel.index import MISSING, find
 from stream_nb.model.kernel.layout import WORDS, Record, State
 
@@ -69,6 +69,7 @@ def _condemn(state: State, budget: int, bytes_by_step: np.ndarray) -> None:
 def _compact_cells(state: State) -> None:
     head, at, kept = state.head[0], 0, 0
     while at < head.cells:
+        prefetch(state.features, state.cells[min(at + AHEAD, head.cells - 1)].owner)
         owner = state.cells[at].owner
         feature = state.features[owner]
         if feature.first_cell != at or feature.cell_count == 0:  # left by a move, or condemned

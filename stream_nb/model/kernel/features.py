@@ -6,7 +6,7 @@ from numpy import float64, int64, uint64
 from stream_nb.model.kernel import spelling
 from stream_nb.model.kernel.arithmetic import EMPTY_HASH, MANTISSA_BITS, combine, hash_bytes, log
 from stream_nb.model.kernel.compiled import inner, prefetch
-from stream_nb.model.kernel.index import MISSING, find, home
+from stream_nb.model.kernel.index import MISSING, find, home, likely_place
 from stream_nb.model.kernel.layout import (
     AUTO,
     BERNOULLI,
@@ -18,10 +18,12 @@ from stream_nb.model.kernel.layout import (
     PAIRS,
     STEMS,
     TEXT,
+    VIEWS,
     WEIGHTED,
     WHOLE,
     WORDS,
     Events,
+    Record,
     State,
     Work,
 )
@@ -29,7 +31,7 @@ from stream_nb.model.kernel.spelling import NO_PIECE
 from stream_nb.model.kernel.text import NO_STEM, add_edge, tokenise
 
 _SHORT_BYTES = 64  # a string up to this long is also a category
-_PAIRED_TOKENS = 256  # past this, words alone say enough, at a third of the time and memory
+_PAIRED_TOKENS = 128  # past this, words alone say enough, at a third of the time and memory
 _BIN_BITS = (0, 2, 4, 7)  # of the mantissa, kept in each of a number's bins
 _LENGTH_SCALE = spelling.LENGTH_STEPS / np.log(2)
 
@@ -54,12 +56,13 @@ def _add_words(work: Work, tokens: np.ndarray, with_shapes: bool) -> None:
 
 
 @inner
-def _add_counts(work: Work, events: Events, values: np.ndarray, with_zeros: bool) -> None:
+def _add_counts(work: Work, events: Events, values: np.ndarray, rich: bool) -> None:
     for i in range(len(values)):
         value = values[i]
-        if value.kind == COUNTS and (with_zeros or value.number > 0):
+        if value.kind == COUNTS and (value.number > 0 or not rich):
             hashed = hash_bytes(EMPTY_HASH, events.text[value.start : value.stop])
-            _add(work, hashed, spelling.span(value.start, value.stop), NO_PIECE, value.number)
+            amount = 1.0 if rich else value.number
+            _add(work, hashed, spelling.span(value.start, value.stop), NO_PIECE, amount)
 
 
 @inner
@@ -110,33 +113,51 @@ def _add_numbers(work: Work, values: np.ndarray, view: int) -> None:
 
 
 @inner
-def _merge_repeats(state: State, work: Work, found: np.ndarray, salt: uint64) -> int:
-    """Give the features their keys, keep each once, and return how many are left."""
-    scoring = state.rules[0].scoring
-    once = scoring in (WEIGHTED, BERNOULLI)
-    slots = 4
-    while slots < 3 * len(found):
+def _merge_repeats(state: State, work: Work, found: np.ndarray) -> int:
+    """Keep each feature once, and return how many are left."""
+    adds_up = state.rules[0].scoring not in (WEIGHTED, BERNOULLI)
+    slots = 16
+    while slots < 8 * len(found) and slots < len(work.seen):  # sparse, so that probes rarely clash
         slots *= 2
     seen, mask = work.seen[:slots], uint64(slots - 1)
     seen[:] = 0
     kept = 0
     for i in range(len(found)):
-        key = combine(salt, found[i].key)
-        amount = 1.0 if once and found[i].amount > 0 else found[i].amount
-        slot = key & mask
-        while seen[slot] and found[uint64(seen[slot] - 1)].key != key:
+        slot = found[i].key & mask
+        while seen[slot] and found[uint64(seen[slot] - 1)].key != found[i].key:
             slot = (slot + uint64(1)) & mask
         if seen[slot]:
             first = found[uint64(seen[slot] - 1)]
-            first.amount = max(first.amount, amount) if once else first.amount + amount
-            continue
-        prefetch(state.feature_index, home(state.feature_index, key))
-        target = found[uint64(kept)]
-        target.key, target.amount = key, amount
-        target.piece, target.second_piece = found[i].piece, found[i].second_piece
-        kept += 1
-        seen[slot] = kept
+            amount = found[i].amount
+            first.amount = first.amount + amount if adds_up else max(first.amount, amount)
+        else:
+            if kept != i:
+                found[uint64(kept)] = found[i]
+            kept += 1
+            seen[slot] = kept
     return kept
+
+
+@inner
+def _close_group(
+    state: State, work: Work, events: Events, value: int, field: int, view: int, may_repeat: bool
+) -> None:
+    """Make a group of the features added since the last one, and give them their keys."""
+    tally = work.tally[0]
+    first = work.groups[tally.groups - 1].stop if tally.groups else 0
+    found = work.found[first : tally.found]
+    if len(found) == 0:
+        return
+    salt = combine(events.values[value].field_key, view)
+    for i in range(len(found) if view != GAUSSIAN else 0):
+        found[i].key = combine(salt, found[i].key)
+        prefetch(state.feature_index, home(state.feature_index, found[i].key))
+    if may_repeat and len(found) > 1:
+        tally.found = first + _merge_repeats(state, work, found)
+    group = work.groups[tally.groups]
+    group.value, group.field, group.view_id = value, field, view
+    group.first, group.stop = first, tally.found
+    tally.groups += 1
 
 
 @inner
@@ -157,48 +178,54 @@ def _tokenise_field(events: Events, values: np.ndarray, work: Work) -> tuple[int
 
 @inner
 def _add_field(state: State, work: Work, events: Events, first_value: int, stop: int) -> None:
-    tally, values = work.tally[0], events.values[first_value:stop]
-    field_key = values[0].field_key
-    field = find(state.field_index, state.fields, field_key)
-    rich = state.rules[0].scoring == WEIGHTED
-    count, phrase = _tokenise_field(events, values, work)
+    values = events.values[first_value:stop]
+    field = find(state.field_index, state.fields, values[0].field_key)
+    rich = state.rules[0].scoring == WEIGHTED  # textbook scoring reads each value one way only
+    numbers = 0
+    for i in range(len(values)):
+        numbers += values[i].kind == NUMBER
+    count, phrase = (0, False) if numbers == len(values) else _tokenise_field(events, values, work)
     phrase &= rich
     paired = work.tokens[: min(count, _PAIRED_TOKENS) if phrase else 0]
-    for view in range(GAUSSIAN + 1):
-        first = tally.found
+    for view in range(WORDS if numbers < len(values) else BINS, VIEWS if numbers else BINS):
         if view == WORDS:
             _add_words(work, work.tokens[:count], rich)
-            _add_counts(work, events, values, not rich)
+            _add_counts(work, events, values, rich)
         elif view == PAIRS:
             _add_pairs(work, paired)
         elif view == STEMS:
             _add_stems(work, paired)
         elif view == WHOLE:
             _add_wholes(work, events, values, rich, phrase)
-        elif view == GAUSSIAN or (rich and view == BINS):
+        elif rich or view == GAUSSIAN:
             _add_numbers(work, values, view)
-        if tally.found == first:
-            continue
-        if view != GAUSSIAN:
-            found = work.found[first : tally.found]
-            tally.found = first + _merge_repeats(state, work, found, combine(field_key, view))
-        group = work.groups[tally.groups]
-        group.value, group.field, group.view_id = first_value, field, view
-        group.first, group.stop, group.known = first, tally.found, 0
-        tally.groups += 1
+        may_repeat = view < BINS or (view == BINS and numbers > 1)
+        _close_group(state, work, events, first_value, field, view, may_repeat)
 
 
 @inner
-def _look_up(state: State, found: np.ndarray) -> int:
-    """Find the features in the model, and return how many it knows."""
-    known = 0
+def _guess_places(state: State, found: np.ndarray) -> None:
     for i in range(len(found)):
-        place = found[i].feature = find(state.feature_index, state.features, found[i].key)
+        found[i].feature = likely_place(state.feature_index, found[i].key)
+        prefetch(state.features, found[i].feature)
+        prefetch(state.features, found[i].feature + 1)  # a record may span two cache lines
+
+
+@inner
+def _confirm_places(state: State, group: Record, found: np.ndarray) -> None:
+    always = state.fields[group.field].mentions if group.field != MISSING else 0.0
+    known = telling = 0
+    for i in range(len(found)):
+        place = found[i].feature
+        if place != MISSING and state.features[uint64(place)].key != found[i].key:
+            place = found[i].feature = find(state.feature_index, state.features, found[i].key)
         if place != MISSING:
             feature = state.features[uint64(place)]
             prefetch(state.cells, feature.first_cell)
+            prefetch(state.cells, feature.first_cell + feature.cell_count)
             known += feature.mentions > 0
-    return known
+            telling += (feature.mentions > 0) & (feature.mentions != always)
+    group.known, group.telling = known, telling
 
 
 @inner
@@ -213,9 +240,14 @@ def extract(state: State, work: Work, events: Events, row: int) -> None:
             stop += 1
         _add_field(state, work, events, first, stop)
         first = stop
+    # Index, features and cells are read in separate passes, so that their cache misses overlap.
     for g in range(tally.groups):
         group = work.groups[g]
         if group.view_id != GAUSSIAN:
-            group.known = _look_up(state, work.found[group.first : group.stop])
+            _guess_places(state, work.found[group.first : group.stop])
+    for g in range(tally.groups):
+        group = work.groups[g]
+        if group.view_id != GAUSSIAN:
+            _confirm_places(state, group, work.found[group.first : group.stop])
         else:
-            group.known = (group.stop - group.first) * (group.field != MISSING)
+            group.known = group.telling = (group.stop - group.first) * (group.field != MISSING)

@@ -7,7 +7,7 @@ records. An index is always rebuilt from its records, and nothing learned depend
 import numpy as np
 from numpy import int64, uint64
 
-from stream_nb.model.kernel.compiled import Entry, inner
+from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch
 from stream_nb.model.kernel.layout import State
 
 SLOTS_PER_RECORD = 2
@@ -23,6 +23,15 @@ def home(index: np.ndarray, key: uint64) -> uint64:
 @inner
 def _next(index: np.ndarray, slot: uint64) -> uint64:
     return slot + _ONE if slot + _ONE < uint64(len(index)) else uint64(0)
+
+
+@inner
+def likely_place(index: np.ndarray, key: uint64) -> int:
+    """As `find`, but without reading the record, so once in billions of times it is another's."""
+    slot = home(index, key)
+    while index[slot] and index[slot] >> _HALF != key & _LOW_HALF:
+        slot = _next(index, slot)
+    return int64(index[slot] & _LOW_HALF) - 1
 
 
 @inner
@@ -48,6 +57,7 @@ def insert(index: np.ndarray, key: uint64, place: int) -> None:
 @inner
 def _fill(index: np.ndarray, records: np.ndarray) -> None:
     for place in range(len(records)):
+        prefetch(index, home(index, records[min(place + AHEAD, len(records) - 1)].key))
         insert(index, records[place].key, place)
 
 

@@ -42,8 +42,9 @@ HEAD = _record(
     unit="<f8",  # what one label adds to a count; with a half-life it grows, so old counts fade
     prior_weight="<f8",
     prior_effort="<f8",
-    usual_error="<f8",
-    recent_error="<f8",
+    calm_labels="<i8",  # this and the next two: see drift.py
+    usual_surprise="<f8",
+    excess="<f8",
 )
 CLASS = _record(
     examples="<f8",
@@ -159,7 +160,8 @@ GROUP = _record(
     view_id="<i8",
     first="<i8",
     stop="<i8",
-    known="<i8",  # features that gave evidence
+    known="<i8",  # features seen before
+    telling="<i8",  # those of them that some examples lacked
     evidence_at="<i8",
 )
 TALLY = _record(groups="<i8", found="<i8", active="<i8")

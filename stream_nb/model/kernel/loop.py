@@ -1,6 +1,6 @@
 """The one loop: tokenise, predict and learn, event by event over a batch."""
 
-from stream_nb.model.kernel import clues, scoring, tables, weighted
+from stream_nb.model.kernel import clues, drift, scoring, tables, weighted
 from stream_nb.model.kernel.compiled import Entry, inner
 from stream_nb.model.kernel.counting import count_example
 from stream_nb.model.kernel.features import extract
@@ -20,6 +20,7 @@ def _learn(state: State, work: Work, events: Events, label: int, weight: float) 
     else:
         if state.rules[0].scoring == WEIGHTED:
             surprise = weighted.learn_from_prediction(state, work, label, weight)
+            drift.watch(head, surprise)
         head.classes = max(head.classes, label + 1)
         head.version += 1
         head.unit *= state.rules[0].unit_growth
@@ -31,7 +32,7 @@ def _learn(state: State, work: Work, events: Events, label: int, weight: float) 
 def _needs_upkeep(state: State) -> bool:
     head, limit = state.head[0], state.rules[0].byte_limit
     crowded = tables.too_many_features(head, limit) or tables.too_many_fields(head, limit)
-    return crowded or head.unit > LARGEST_UNIT
+    return crowded or head.unit > LARGEST_UNIT or drift.has_drifted(head)
 
 
 @Entry

@@ -31,9 +31,11 @@ def choose_groups(state: State, work: Work) -> bool:
         if group.field == MISSING or (
             group.view_id == layout.WHOLE and group.value == unknown_text
         ):
-            group.known = 0  # the length of a text in unknown words is not evidence
+            group.known = group.telling = 0  # the length of a text in unknown words is not evidence
         # Textbook arithmetic counts unknown features too.
-        has_say = group.known > 0 if state.rules[0].scoring == WEIGHTED else group.field != MISSING
+        has_say = (
+            group.telling > 0 if state.rules[0].scoring == WEIGHTED else group.field != MISSING
+        )
         group.evidence_at = tally.active * width if has_say else MISSING
         tally.active += has_say
     return tally.active * width <= len(work.evidence)

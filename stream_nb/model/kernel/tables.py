@@ -60,19 +60,30 @@ def too_many_features(head: Record, byte_limit: int) -> bool:
 
 
 @inner
+def _cells_needed(state: State, work: Work) -> int:
+    cells = 0
+    for g in range(work.tally[0].groups):
+        group = work.groups[g]
+        for i in range(group.first, group.stop if group.view_id != layout.GAUSSIAN else 0):
+            place = work.found[i].feature
+            cells += 1 if place == MISSING else 2 * state.features[place].cell_count
+    return cells
+
+
+@inner
 def has_room(state: State, work: Work, events: Events, label: int) -> bool:
     """Whether the arrays can take this event. What it may add is left in `work.needs`."""
     head, needs = state.head[0], work.needs[0]
-    fields = names = features = cells = 0
+    fields = names = 0
+    features = work.tally[0].found
+    cells = features * (2 * head.classes + 1)
     for g in range(work.tally[0].groups):
         group = work.groups[g]
         if group.field == MISSING:
             fields += 1
             names += events.values[group.value].name_size
-        for i in range(group.first, group.stop if group.view_id != layout.GAUSSIAN else 0):
-            place = work.found[uint64(i)].feature
-            features += place == MISSING
-            cells += 1 if place == MISSING else 2 * state.features[uint64(place)].cell_count
+    if head.cells + cells > len(state.cells):  # then the worst case is worth narrowing down
+        cells = _cells_needed(state, work)
     free = max(0, _free_bytes(state))
     needs.fields = min(fields, free // bytes_per_field(head) + 1) if fields else 0
     needs.names = min(names, free)

@@ -72,7 +72,7 @@ def tokenise(events: Events, at: int, stop: int, tokens: np.ndarray, count: int)
     while at < stop and count < len(tokens) - 1:
         start = at
         role, end = _character(events, at, stop)
-        if role in (_SPACE, _INVISIBLE):
+        if _INVISIBLE <= role <= _SPACE:
             at = end
             continue
         word, stem, stem_stop = EMPTY_HASH, NO_STEM, start
@@ -102,4 +102,5 @@ def tokenise(events: Events, at: int, stop: int, tokens: np.ndarray, count: int)
             sign = spelling.DIGITS if digits == letters else spelling.CODE
             token.shape = token.shape_piece = spelling.mark(sign, letters)
             token.stem = NO_STEM
+        at = end if role == _SPACE else at  # saves a branch that the processor cannot foresee
     return count

@@ -88,4 +88,5 @@ def add_evidence(
         else:
             for c in range(classes):
                 whole = totals[c] + alpha * vocabulary
-                evidence[c] += amount * _log_share(counts[c] + alpha, whole)
+                share = _log_share(counts[c] + alpha, whole)
+                evidence[c] += share * (max(amount, 1.0) if share == LOG_OF_ZERO else amount)

@@ -31,7 +31,7 @@ from stream_nb.model.limits import (
 )
 
 _NIL, _BOOLEAN, _NUMBER, _STRING, _LIST, _MAP, _OPAQUE = range(7)
-_NIL_BYTE = 0xC0
+_BLANK_ENTRY = np.frombuffer(b"\xa0\xc0", np.uint8)  # an empty key and a nil
 _DOT, _STAR, _QUESTION_MARK = b".*?"
 _TRUE, _FALSE = np.frombuffer(b"true", np.uint8), np.frombuffer(b"false", np.uint8)
 _MAX_COUNT = 1e15  # sums of such counts stay finite
@@ -40,7 +40,9 @@ SOME_PENDING, SOME_REFUSED = 1, 2
 Bytes = Any  # `bytes`, which compiled code indexes and slices as an array
 
 RULE = np.dtype([("start", "<i8"), ("stop", "<i8"), ("kind", "<i8")])
-NESTING = np.dtype([("left", "<i8"), ("is_map", "<i8"), ("path_size", "<i8")])
+NESTING = np.dtype(
+    [(name, "<i8") for name in ("left", "is_map", "path_size", "item_kept_at", "values_before")]
+)
 PROGRESS = np.dtype([(name, "<i8") for name in ("values", "text", "kept", "copied", "flags")])
 
 
@@ -124,9 +126,14 @@ def _matches(pattern: np.ndarray, path: np.ndarray) -> bool:
         if p < len(pattern) and pattern[p] == _STAR:
             star, retry = p, at
             p += 1
-        elif p < len(pattern) and pattern[p] in (int64(path[at]), _QUESTION_MARK):
+        elif p < len(pattern) and pattern[p] == path[at]:
             p += 1
             at += 1
+        elif p < len(pattern) and pattern[p] == _QUESTION_MARK:
+            p += 1
+            at += 1
+            while at < len(path) and path[at] >> 6 == 0b10:  # the rest of a UTF-8 character
+                at += 1
         elif star >= 0:
             retry += 1
             p, at = star + 1, retry
@@ -154,12 +161,18 @@ def _keep_until(data: Bytes, walk: Walk, stop: int) -> None:
 
 
 @inner
-def _blank(data: Bytes, walk: Walk, start: int, stop: int) -> None:
+def _start_item(data: Bytes, walk: Walk, holder: Record, at: int) -> None:
+    _keep_until(data, walk, at)
+    holder.item_kept_at, holder.values_before = walk.progress[0].kept, walk.progress[0].values
+
+
+@inner
+def _end_item(walk: Walk, holder: Record, at: int) -> None:
+    """Replace an item that gave no value, key and all, with a blank that keeps the count right."""
     progress = walk.progress[0]
-    _keep_until(data, walk, start)
-    walk.kept[progress.kept] = _NIL_BYTE
-    progress.kept += 1
-    progress.copied = stop
+    if progress.values == holder.values_before:
+        blank = _BLANK_ENTRY[0 if holder.is_map else 1 :]
+        progress.kept, progress.copied = copy(blank, walk.kept, holder.item_kept_at), at
 
 
 @inner
@@ -230,7 +243,6 @@ def _walk_event(data: Bytes, at: int, events: Events, walk: Walk) -> tuple[int, 
     start, depth, items = at, 0, 0
     parent_size = path_size = 0
     while True:
-        item_at = at
         item, at, size, number = _read(data, at)
         if depth == 0 and item != _MAP:
             return at, layout.NOT_AN_OBJECT
@@ -245,16 +257,18 @@ def _walk_event(data: Bytes, at: int, events: Events, walk: Walk) -> tuple[int, 
             at += size
             kind = _declared_kind(walk, path_size)
             is_empty = size == 0 if item == _STRING else item == _NIL or not math.isfinite(number)
-            if kind == IGNORE and len(walk.kept):
-                _blank(data, walk, item_at, at)
-            elif kind != IGNORE and not is_empty and item != _OPAQUE:
+            if kind != IGNORE and not is_empty and item != _OPAQUE:
                 fault = _add_value(
                     events, walk, kind, item, content, number, parent_size, path_size
                 )
                 if fault:
                     return at, fault
+            if len(walk.kept):
+                _end_item(walk, walk.nesting[depth - 1], at)
         while depth and walk.nesting[depth - 1].left == 0:
             depth -= 1
+            if depth and len(walk.kept):
+                _end_item(walk, walk.nesting[depth - 1], at)
         if at - start > MAX_EVENT_BYTES:
             return at, layout.TOO_BIG
         if depth == 0:
@@ -264,6 +278,8 @@ def _walk_event(data: Bytes, at: int, events: Events, walk: Walk) -> tuple[int, 
             return at, layout.TOO_MANY_VALUES
         holder = walk.nesting[depth - 1]
         holder.left -= 1
+        if len(walk.kept):
+            _start_item(data, walk, holder, at)
         parent_size = path_size = holder.path_size
         if holder.is_map:
             item, at, size, _ = _read(data, at)

@@ -33,15 +33,17 @@ _DAMPING = 2.0  # real numbers have heavier tails than a Gaussian
 
 FIRST_PRIOR_WEIGHT = 0.7
 _LEAST_PRIOR_WEIGHT = 0.05  # with no evidence, the commonest class still wins
-_FIRST_WEIGHT = 0.35
+_FIRST_WEIGHT = 0.45
 _FEW_GROUPS = 4  # with more than this, groups repeat each other: weights start and move less
 _RATE = 0.2
 _MOST_EFFORT = 1000.0  # so AdaGrad's step never dies away
-_UNSURPRISING = 1e-5  # below this, a label would move nothing that matters
+_UNSURPRISING = 1e-4  # below this, a label would not move the weights enough to be worth the time
 
 _ABSENT_RIVAL_SHARE = 0.1  # of a mistake in favour of a class that nobody is labelling
-# A mistake takes this many examples, and this share, from the wrong class's hard counts.
-_FORGET_EXAMPLES, _FORGET_SHARE = 0.3, 0.05
+# A mistake, of this much probability or more, takes examples and a share from the hard counts of
+# the wrong classes.
+_MISTAKE = 0.05
+_FORGET_EXAMPLES, _FORGET_SHARE = 0.6, 0.07
 
 
 @inner
@@ -221,8 +223,9 @@ def learn_from_prediction(state: State, work: Work, label: int, size: float) -> 
         rivals[c] = 0.0 if is_absent or c == label else beliefs[c]
         absent += beliefs[c] if is_absent else 0.0
     present = total(rivals)
-    if present > _UNSURPRISING:
+    if present > _MISTAKE:
         _forget_rivals(state, work, rivals, size)
+    if present > _UNSURPRISING:
         for c in range(classes):  # the weights learn as if the absent classes did not exist
             rivals[c] /= present + beliefs[label]
         _adjust_weights(state, work, rivals, label, size)
