@@ -57,7 +57,7 @@ class Engine:
         return Predictions(batch, job, names, truth, batch.bad_labels | problems, self.settings)
 
     def learn(self, packed: bytes, labels: Sequence[str]) -> int:
-        """Learn what `Batch.pack` gave, just as `predict` would have. Returns how many it skipped."""
+        """Learn what `Batch.pack` gave, as `predict` would have. Returns how many were skipped."""
         model = self.model
         try:
             unpacked = model.reader.read_packed(packed, len(labels))

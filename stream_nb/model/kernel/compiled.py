@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
@@ -17,11 +18,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Compiled code never allocates, so it can do without numba's reference counts, which cost more
 # than the arithmetic. There is no fastmath: results must not depend on how loops are vectorised.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_njit: Any = numba.njit  # its type stubs lack some of these options
+
+# numba's `int()` leaves an unsigned number unsigned, and mixing the two kinds can give a float.
+signed: Callable[[Any], int] = cast(Any, np.int64)
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    compiled = _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     return cast(Function, compiled)
 
 
@@ -47,7 +52,7 @@ class Entry:
     def __init__(self, function: Callable[..., Any], nogil: bool = True) -> None:
         # numba checks only the function's own file for changes, but it caches under this name.
         function.__qualname__ += f"_{_source_fingerprint()}"
-        self._dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
+        self._dispatcher = _njit(nogil=nogil, **_OPTIONS)(function)
         with contextlib.suppress(RuntimeError):  # no writable folder: compile at each start
             self._dispatcher.enable_caching()
             # Before loading, numba imports all that it would need to compile, SciPy included.
@@ -64,8 +69,7 @@ class Entry:
 AHEAD = 16  # items; how far a pass over an array prefetches
 
 
-@intrinsic
-def prefetch(_typing: Any, array: Any, position: Any) -> Any:
+def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
     """Ask the processor to start loading `array[position]`, so that cache misses overlap.
 
     The position may be out of range.
@@ -82,3 +86,6 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.void(array, numba.intp), generate
+
+
+prefetch = cast(Callable[[np.ndarray, Any], None], intrinsic(_prefetch))

@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy import int64
 
 from stream_nb.model.kernel import tables
 from stream_nb.model.kernel.arithmetic import copy, log
-from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch, shared
+from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch, shared, signed
 from stream_nb.model.kernel.index import MISSING, find
 from stream_nb.model.kernel.layout import WORDS, Record, State
 
@@ -30,7 +29,7 @@ def _worth_step(state: State, feature: Record) -> int:
     mentions = feature.mentions / head.unit
     if mentions < _FADED or find(state.field_index, state.fields, feature.field_key) == MISSING:
         return 0
-    age = (head.version - int64(feature.last_seen)) & _VERSION_BITS
+    age = (head.version - signed(feature.last_seen)) & _VERSION_BITS
     step = int(WORTH_STEPS / 2 + _STEPS_PER_NAT * log(worth(mentions, age)))
     return max(1, min(step, WORTH_STEPS - 1))
 

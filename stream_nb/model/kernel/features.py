@@ -1,11 +1,11 @@
 """From one event's values to groups of features, each looked up in the model."""
 
 import numpy as np
-from numpy import float64, int64, uint64
+from numpy import float64, uint64
 
 from stream_nb.model.kernel import spelling
 from stream_nb.model.kernel.arithmetic import EMPTY_HASH, MANTISSA_BITS, combine, hash_bytes, log
-from stream_nb.model.kernel.compiled import inner, prefetch
+from stream_nb.model.kernel.compiled import inner, prefetch, signed
 from stream_nb.model.kernel.index import MISSING, find, home, likely_place
 from stream_nb.model.kernel.layout import (
     AUTO,
@@ -83,7 +83,7 @@ def _add_stems(work: Work, tokens: np.ndarray) -> None:
 def _add_wholes(work: Work, events: Events, values: np.ndarray, rich: bool, phrase: bool) -> None:
     for i in range(len(values)):
         value = values[i]
-        size = int64(value.stop) - value.start
+        size = signed(value.stop) - value.start
         if value.kind == CATEGORY or (rich and value.kind == AUTO and size <= _SHORT_BYTES):
             hashed = hash_bytes(EMPTY_HASH, events.text[value.start : value.stop])
             _add(work, hashed, spelling.span(value.start, value.stop), NO_PIECE, 1.0)
@@ -167,7 +167,7 @@ def _tokenise_field(events: Events, values: np.ndarray, work: Work) -> tuple[int
     for i in range(len(values)):
         value = values[i]
         if value.kind <= TEXT and count < len(work.tokens):
-            count = tokenise(events, int64(value.start), int64(value.stop), work.tokens, count)
+            count = tokenise(events, signed(value.start), signed(value.stop), work.tokens, count)
             count = add_edge(work.tokens, count)
             string = events.text[value.start : value.stop]
             phrase |= len(string) > _SHORT_BYTES

@@ -5,9 +5,9 @@ records. An index is always rebuilt from its records, and nothing learned depend
 """
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
-from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch
+from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch, signed
 from stream_nb.model.kernel.layout import State
 
 SLOTS_PER_RECORD = 2
@@ -31,7 +31,7 @@ def likely_place(index: np.ndarray, key: uint64) -> int:
     slot = home(index, key)
     while index[slot] and index[slot] >> _HALF != key & _LOW_HALF:
         slot = _next(index, slot)
-    return int64(index[slot] & _LOW_HALF) - 1
+    return signed(index[slot] & _LOW_HALF) - 1
 
 
 @inner
@@ -41,7 +41,7 @@ def find(index: np.ndarray, records: np.ndarray, key: uint64) -> int:
         if index[slot] >> _HALF == key & _LOW_HALF:
             place = (index[slot] & _LOW_HALF) - _ONE
             if records[place].key == key:
-                return int64(place)
+                return signed(place)
         slot = _next(index, slot)
     return MISSING
 

@@ -8,10 +8,10 @@ import math
 import struct
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
 from stream_nb.model.kernel.arithmetic import copy
-from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.layout import MAX_SPELLING, Record
 
 DIGITS, CODE, EDGE, LENGTH, BIN, JOIN = range(0xF8, 0xFE)
@@ -44,15 +44,15 @@ def _write_piece(piece: int, text: np.ndarray, out: np.ndarray, at: int) -> int:
 @inner
 def write(found: Record, text: np.ndarray, out: np.ndarray) -> int:
     """Spell a feature at the start of `out`, and return the size."""
-    at = _write_piece(int64(found.piece), text, out, 0)
-    if int64(found.piece) >> _MARK_SHIFT == BIN:
+    at = _write_piece(signed(found.piece), text, out, 0)
+    if signed(found.piece) >> _MARK_SHIFT == BIN:
         for i in range(8):
             out[at + i] = found.second_piece >> uint64(8 * i)
         return at + 8
     if found.second_piece == NO_PIECE:
         return at
     out[at] = JOIN
-    return _write_piece(int64(found.second_piece), text, out, at + 1)
+    return _write_piece(signed(found.second_piece), text, out, at + 1)
 
 
 def _read_piece(piece: bytes, edge: str) -> str:

@@ -1,11 +1,11 @@
 """Adding fields, features and cells to the model, within its memory limit."""
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
 from stream_nb.model.kernel import layout, spelling
 from stream_nb.model.kernel.arithmetic import copy
-from stream_nb.model.kernel.compiled import inner, shared
+from stream_nb.model.kernel.compiled import inner, shared, signed
 from stream_nb.model.kernel.index import MISSING, SLOTS_PER_RECORD, insert
 from stream_nb.model.kernel.layout import MAX_SPELLING, WORDS, Events, Record, State, Work
 from stream_nb.model.kernel.moments import ROUNDING
@@ -155,7 +155,7 @@ def cells_of(state: State, place: int) -> range:
 def find_cell(state: State, place: int, label: int) -> int:
     for at in cells_of(state, place):
         if state.cells[at].label == label:
-            return int64(at)
+            return signed(at)
     return MISSING
 
 
@@ -175,7 +175,7 @@ def cell_for(state: State, place: int, label: int) -> int:
     if at != MISSING:
         return at
     head, feature = state.head[0], state.features[uint64(place)]
-    count = int64(feature.cell_count)
+    count = signed(feature.cell_count)
     if count & (count - 1) == 0:  # the block is full: move to one twice the size
         size = max(1, 2 * count)
         if _free_bytes(state) < size * CELL_BYTES:
@@ -194,7 +194,7 @@ def mention(state: State, field: Record, feature: Record, weight: float) -> None
     """Add to the examples that had a feature, or take from them, and keep the vocabulary's size."""
     before = feature.mentions
     feature.mentions = reduced(before, -weight) if weight < 0 else before + weight
-    change = int64(feature.mentions > 0) - int64(before > 0)
+    change = signed(feature.mentions > 0) - signed(before > 0)
     if change:
         field.vocabulary[feature.view_id] = max(0, field.vocabulary[feature.view_id] + change)
         state.head[0].vocabulary += change * (feature.view_id == WORDS)

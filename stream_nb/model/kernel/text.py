@@ -4,11 +4,11 @@ import functools
 import unicodedata
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
 from stream_nb.model.kernel import spelling
 from stream_nb.model.kernel.arithmetic import EMPTY_HASH, hash_byte, hash_bytes
-from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.layout import Events
 
 _LETTER, _DIGIT, _INVISIBLE, _SPACE, _ALONE = range(5)  # the first three continue a word
@@ -46,15 +46,15 @@ def letter_table(ascii_only: bool) -> np.ndarray:
 @inner
 def _character(events: Events, at: int, stop: int) -> tuple[int, int]:
     """The part that the UTF-8 character at `at` plays, and where it ends."""
-    lead = int64(events.text[uint64(at)])
+    lead = signed(events.text[uint64(at)])
     if lead < 0x80:
-        return int64(events.letters[uint64(lead)]), at + 1
+        return signed(events.letters[uint64(lead)]), at + 1
     size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
     end = min(at + size, stop)
     code = lead & (0x7F >> size)
     for i in range(at + 1, end):
         code = code << 6 | events.text[uint64(i)] & 0x3F
-    return (int64(events.letters[code]) if code < len(events.letters) else _ALONE), end
+    return (signed(events.letters[code]) if code < len(events.letters) else _ALONE), end
 
 
 @inner

@@ -7,11 +7,11 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import float32, float64, int64, uint32, uint64
+from numpy import float32, float64, uint32, uint64
 
 from stream_nb.model.kernel import layout
 from stream_nb.model.kernel.arithmetic import EMPTY_HASH, combine, copy, hash_bytes
-from stream_nb.model.kernel.compiled import Entry, inner
+from stream_nb.model.kernel.compiled import Entry, inner, signed
 from stream_nb.model.kernel.layout import (
     AUTO,
     CATEGORY,
@@ -69,7 +69,7 @@ def _big_endian(data: Bytes, at: int, size: int) -> uint64:
 @inner
 def _read(data: Bytes, at: int) -> tuple[int, int, int, float]:
     """One item's type, where its content starts, its size and its numeric value."""
-    tag = int64(data[at])
+    tag = signed(data[at])
     at += 1
     if 0xA0 <= tag <= 0xBF:
         return _STRING, at, tag & 0x1F, 0.0
@@ -84,7 +84,7 @@ def _read(data: Bytes, at: int) -> tuple[int, int, int, float]:
     if 0xCC <= tag <= 0xD3:
         size = 1 << (tag & 3)
         bits, unused = _big_endian(data, at, size), 64 - 8 * size
-        return _NUMBER, at, size, float(bits if tag <= 0xCF else int64(bits) << unused >> unused)
+        return _NUMBER, at, size, float(bits if tag <= 0xCF else signed(bits) << unused >> unused)
     if tag <= 0xC3:
         return (_BOOLEAN if tag >= 0xC2 else _NIL), at, 0, float(tag & 1)
     if 0xD4 <= tag <= 0xD8:
@@ -94,14 +94,14 @@ def _read(data: Bytes, at: int) -> tuple[int, int, int, float]:
         return (
             (_MAP if tag >= 0xDE else _LIST),
             at + width,
-            int64(_big_endian(data, at, width)),
+            signed(_big_endian(data, at, width)),
             0.0,
         )
     if tag >= 0xD9:
         width = 1 << (tag - 0xD9)
-        return _STRING, at + width, int64(_big_endian(data, at, width)), 0.0
+        return _STRING, at + width, signed(_big_endian(data, at, width)), 0.0
     width = 1 << (tag - 0xC4) % 3
-    return _OPAQUE, at + width, int64(_big_endian(data, at, width)) + (tag >= 0xC7), 0.0
+    return _OPAQUE, at + width, signed(_big_endian(data, at, width)) + (tag >= 0xC7), 0.0
 
 
 @inner
@@ -183,7 +183,7 @@ def _lower_ascii(text: np.ndarray) -> bool:
         byte = text[i]
         bits |= byte
         text[i] = byte | 0x20 if 0x41 <= byte <= 0x5A else byte
-    return bits < 0x80
+    return signed(bits) < 0x80
 
 
 @inner
