@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 
 from benchmarks import long_run, paced
@@ -18,7 +19,8 @@ from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.settings import PipelineSettings
 from tests.support.processes import Command, flags
 
-_FULL = 0.97  # just short of where eviction would shrink it again
+_FULL = 0.98  # of the size at which eviction shrinks it
+_STEP = 20  # events; few enough not to step over that mark
 _EVENT = b'{"text": "ba ben bis bor bu da den"}'
 _LABELLED = b'{"text": "ba ben", "label": "class-0"}'
 _SNAPSHOT_INTERVAL = 1
@@ -27,16 +29,16 @@ _LONGEST_SECONDS = 300
 
 
 def save_full_model(settings: ModelSettings, path: Path) -> int:
-    """Returns its version."""
+    """Learn until the first eviction, then nearly back to that size. Returns the version."""
     model = Model(settings)
     engine = Engine(model, PipelineSettings())
-    for batch in long_run.batches(classes=2, events=sys.maxsize, with_uuids=True):
-        for start in range(0, len(batch), 100):
-            engine.predict(engine.prepare(batch[start : start + 100]))
-            if model.size_bytes >= _FULL * int(settings.max_memory):
-                model.save(path)
-                return model.version
-    raise AssertionError("the stream is endless")
+    stream = chain.from_iterable(long_run.batches(2, events=sys.maxsize, with_uuids=True))
+    largest = 0
+    while not model.evictions or model.size_bytes < _FULL * largest:
+        largest = max(largest, model.size_bytes)
+        engine.predict(engine.prepare(list(islice(stream, _STEP))))
+    model.save(path)
+    return model.version
 
 
 def _around_a_snapshot(worker: Command, version: int) -> Iterator[bytes]:

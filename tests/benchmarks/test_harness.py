@@ -6,13 +6,14 @@ import math
 
 import pytest
 
-from benchmarks import file_sides, long_run, quality, speed, synthetic
+from benchmarks import file_sides, full_model, long_run, quality, speed, synthetic
 from benchmarks.peers import vowpal
 from benchmarks.peers.features import Schema
 from benchmarks.peers.scoring import Feedback, Score, prequential
 from benchmarks.report import Target
 from benchmarks.timing import Timing, WrongResultError, interleave, speed_up
 from benchmarks.workloads import SYNTHETIC, read_events, real
+from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings
 
 
@@ -136,3 +137,11 @@ def test_the_long_run_fills_the_model():
     assert [stage.events for stage in stages] == list(range(500, 5_001, 500))
     assert stages[-1].evictions > 0
     assert 0.5 < max(stage.model_megabytes for stage in stages) <= 1
+
+
+def test_the_full_model_is_nearly_at_its_limit(tmp_path):
+    version = full_model.save_full_model(ModelSettings(max_memory="4 MB"), tmp_path / "model")
+    model = Model.load(tmp_path / "model")
+    assert model.version == version
+    assert model.evictions > 0
+    assert 3_200_000 < model.size_bytes <= 4_000_000  # an eviction leaves under 3 MB
