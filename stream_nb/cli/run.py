@@ -1,5 +1,6 @@
 """`stream-nb run`: one worker of the service."""
 
+import gc
 import logging
 import os
 import signal
@@ -64,6 +65,7 @@ def run(settings: Settings, config: ConfigArgument = None) -> None:
 
         warm_up(lambda: logging.getLogger(__name__).info(COMPILING))
         worker = Worker(client, job)
+        gc.freeze()  # or each full collection walks all that numba imported, and holds a batch up
     with (
         closing(client),
         _on_stop_signal(worker.stop),

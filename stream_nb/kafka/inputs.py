@@ -8,6 +8,7 @@ from typing import Protocol
 from stream_nb.kafka.clients.base import Client, Partition, Records, Topic
 from stream_nb.kafka.journal.entries import source_name
 from stream_nb.pipeline.metrics.recorder import Metrics
+from stream_nb.pipeline.stages import collector_paused
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ class Inputs:
         self.is_rewound = False
         self._consumer = client.consumer(topics, self)
 
+    @collector_paused()
     def poll(self, timeout: float, max_count: int) -> Records:
         if self.is_rewound:
             self._seek_to_committed()

@@ -35,6 +35,7 @@ _RETRY_SECONDS = 1.0
 # Each abort halves the batch, so by then single messages have failed several times.
 _MOST_ABORTS_IN_A_ROW = 25
 _LAST_CATCH_UP_SECONDS = 5.0
+_MOST_PROBABILITIES = 8_000_000  # in one batch, which has one for each event and class
 
 
 class _Interrupted(Exception):
@@ -68,7 +69,8 @@ class Worker:
         self._wait_until = 0.0  # how long a stopping worker may still wait for the journal
         self._inputs: Inputs | None = None
         self._served_assignment: int | None = None
-        self._batch_size = job.service.batch_size
+        self._full_batch = min(job.service.batch_size, _MOST_PROBABILITIES // job.model.max_classes)
+        self._batch_size = self._full_batch
         self._aborts_in_a_row = 0
 
     @property
@@ -153,7 +155,7 @@ class Worker:
         if (records or has_work) and not inputs.is_rewound:
             processor.process(records, inputs)
             self._aborts_in_a_row = 0
-            self._batch_size = min(self._batch_size * 2, self._job.service.batch_size)
+            self._batch_size = min(self._batch_size * 2, self._full_batch)
 
         if self._replica.restored_from:
             self._snapshots.note_existing(self._replica.restored_from)
@@ -176,13 +178,13 @@ class Worker:
         inputs.rewind()
         self._served_assignment = None
         self._status.interrupt()
+        # A batch may fail for its size alone, as by outlasting the transaction's timeout.
+        self._batch_size = max(1, self._batch_size // 2)
 
     def _count_abort(self, error: AbortableError) -> None:
         log.warning("a transaction failed, so its batch is read again: %s", error)
         self.metrics.aborted()
         self._aborts_in_a_row += 1
-        # A batch may fail for its size alone, by outlasting the transaction's timeout.
-        self._batch_size = max(1, self._batch_size // 2)
         if self._aborts_in_a_row >= _MOST_ABORTS_IN_A_ROW:
             raise StreamNBError(f"{self._aborts_in_a_row} transactions in a row failed: {error}")
 

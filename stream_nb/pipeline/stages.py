@@ -50,6 +50,19 @@ def run_stages(items: Iterable[A], work: Callable[[A], B], finish: Callable[[B],
 
 
 @contextmanager
+def collector_paused() -> Iterator[None]:
+    """A batch's objects are freed by count. Walking them as they pile up took a third of a batch.
+
+    Unlike a higher threshold, a pause leaves other code's cycles to be collected promptly.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@contextmanager
 def _tuned_interpreter() -> Iterator[None]:
     """By default the compiled loop waits 5 ms for the GIL, and the collector walks each batch."""
     interval, thresholds = sys.getswitchinterval(), gc.get_threshold()

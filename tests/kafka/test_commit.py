@@ -1,5 +1,6 @@
 """A crash or a failure at each step of the commit."""
 
+import itertools
 import signal
 
 import pytest
@@ -75,11 +76,12 @@ def test_a_cluster_that_does_not_answer_is_waited_out(under_way, monkeypatch, ca
 
 
 def test_a_registry_outage_dead_letters_nothing(under_way, monkeypatch):
-    decode, outages = Decoder.decode, [RegistryUnavailable("the registry is down")]
+    monkeypatch.setattr("stream_nb.kafka.batches.processor._PART_MESSAGES", 7)
+    decode, calls = Decoder.decode, itertools.count()
 
     def flaky(*args):
-        if outages:
-            raise outages.pop()
+        if next(calls) in (0, 3):  # before anything is learned, and after
+            raise RegistryUnavailable("the registry is down")
         return decode(*args)
 
     monkeypatch.setattr(Decoder, "decode", flaky)

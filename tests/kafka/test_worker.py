@@ -29,6 +29,21 @@ def test_one_worker_gives_what_the_model_gives_offline(either_service):
     assert fold_offline(service.journal()).model.digest() == expected_model.digest()
 
 
+def test_a_large_poll_that_is_cut_into_parts_gives_the_same(service, monkeypatch):
+    monkeypatch.setattr("stream_nb.kafka.batches.processor._PART_MESSAGES", 7)
+    events = labelled(300)
+    service.send([*events[:100], b"{bad", *events[100:]])
+    running = service.drain()
+    expected, model = offline(events)
+    assert without_source(service.predictions()) == expected
+    assert [header(letter, "source") for letter in service.dead_letters()] == [
+        f"{service.input}/0/100"
+    ]
+    assert running.worker.model.digest() == service.model().digest() == model.digest()
+    assert fold_offline(service.journal()).model.digest() == model.digest()
+    assert running.metrics.totals["events"] == 300
+
+
 def test_unreadable_messages_cost_one_dead_letter_each(either_service):
     service = either_service
     bad = [b"{bad", b"\xff", b"[]", b'{"a":' * 10_000 + b"1" + b"}" * 10_000]

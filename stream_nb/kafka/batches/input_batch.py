@@ -38,3 +38,22 @@ def pick(column: Sequence, rows: Sequence[int]) -> list:
     if rows and rows[-1] - rows[0] == len(rows) - 1:
         return list(column[rows[0] : rows[-1] + 1])
     return [column[row] for row in rows]
+
+
+def select(records: Records, indexes: Sequence[int]) -> Records:
+    return Records(
+        values=pick(records.values, indexes),
+        keys=pick(records.keys, indexes),
+        headers=pick(records.headers, indexes),
+        topics=pick(records.topics, indexes),
+        partitions=pick(records.partitions, indexes),
+        offsets=pick(records.offsets, indexes),
+        timestamps=lambda: pick(records.timestamps(), indexes),
+    )
+
+
+def cut(records: Records, size: int) -> Iterator[Records]:
+    """The same messages, in parts of at most `size`."""
+    everything = range(len(records))
+    for start in everything[::size]:
+        yield records if len(records) <= size else select(records, everything[start : start + size])

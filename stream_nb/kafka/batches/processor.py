@@ -1,10 +1,13 @@
 """One batch, from the poll to the commit."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from stream_nb.kafka.batches import publishing
-from stream_nb.kafka.batches.input_batch import InputBatch
+from stream_nb.kafka.batches.input_batch import InputBatch, cut
 from stream_nb.kafka.batches.lessons import Lessons
 from stream_nb.kafka.batches.outbox import Outbox
 from stream_nb.kafka.batches.stage import Stage, Turn, split
@@ -17,6 +20,15 @@ from stream_nb.pipeline.formats.decoder import Decoder
 from stream_nb.pipeline.metrics.recorder import Metrics
 from stream_nb.pipeline.predictions import Predictions
 from stream_nb.pipeline.routing import Router
+from stream_nb.pipeline.stages import collector_paused
+
+_PART_MESSAGES = 2500
+
+
+class _Part(NamedTuple):
+    batch: InputBatch
+    lessons: Lessons | None
+    learn: bool | list[bool]  # which labels to learn inline
 
 
 class Processor:
@@ -41,28 +53,24 @@ class Processor:
         self._router = Router(job.routing) if job.routing.topics else None
         self._learns = job.pipeline.learn
 
+    @collector_paused()
     def process(self, polled: Records, inputs: Inputs) -> None:
         """If this raises, the caller must rewind the input."""
         # 1. With the poll goes the proof of membership that the commit will show.
         membership, offsets = inputs.group_metadata(), polled.next_offsets()
         records, for_stage = split(polled, self._stage.topics) if self._stage else (polled, polled)
-        fold, outbox = self._replica.fold, Outbox(self._service, self._limits)
+        outbox, predicted = Outbox(self._service, self._limits), []
 
-        # 2. Decode and predict. A sole worker learns each label as it goes.
-        batch = InputBatch.read(records, self._decoder, fold.engine)
-        if self._stage and not self._stage.inline_labels:
-            batch.events.labels, batch.events.bad_labels = [None] * len(batch.events), {}
-        room = outbox.room(self._service.journal)
-        labelled = self._learns and any(batch.events.labels)
-        lessons = Lessons(batch, fold, inputs.source, room) if labelled else None
-        learn = lessons.mask() if lessons and inputs.is_sole else False
-        with self._replica.speculating(bool(learn)):
-            predictions = fold.engine.predict(batch.events, learn=learn)
-            self._fill(outbox, batch, predictions, lessons)
+        with self._replica.discarding_on_failure(), self._in_order(records) as each:
+            # 2. Decode and predict. A sole worker learns each label as it goes.
+            parts = (self._read(part, inputs, outbox) for part in cut(records, _PART_MESSAGES))
+            for part, predictions in each(self._predict, parts):
+                self._fill(outbox, part, predictions)
+                predicted.append((part.batch, predictions))
             inline = len(outbox.entries)
             if self._stage:
-                turn = Turn(inputs, fold, outbox, offsets)
-                self._stage.process(turn, for_stage, batch, predictions)
+                turn = Turn(inputs, self._replica.fold, outbox, offsets)
+                self._stage.process(turn, for_stage, predicted)
 
             # 3 to 5. One transaction.
             began = time.monotonic()
@@ -75,11 +83,34 @@ class Processor:
         inputs.committed(offsets)
         if self._stage:
             self._stage.committed(inputs)
-        self._report(batch, predictions, outbox)
+        self._report(predicted, outbox)
 
-    def _fill(
-        self, outbox: Outbox, batch: InputBatch, predictions: Predictions, lessons: Lessons | None
-    ) -> None:
+    @contextmanager
+    def _in_order(self, records: Records) -> Iterator[Callable[..., Iterator[Any]]]:
+        """A `map`. For a large poll it runs the model, which needs no GIL, beside this thread."""
+        if len(records) <= _PART_MESSAGES:
+            yield map
+        else:
+            with ThreadPoolExecutor(1, "model") as thread:
+                yield thread.map
+
+    def _read(self, records: Records, inputs: Inputs, outbox: Outbox) -> _Part:
+        fold = self._replica.fold
+        batch = InputBatch.read(records, self._decoder, fold.engine)
+        if self._stage and not self._stage.inline_labels:
+            batch.events.labels, batch.events.bad_labels = [None] * len(batch.events), {}
+        if not (self._learns and any(batch.events.labels)):
+            return _Part(batch, None, learn=False)
+        lessons = Lessons(batch, fold, inputs.source, outbox.room(self._service.journal))
+        return _Part(batch, lessons, learn=inputs.is_sole and lessons.mask())
+
+    def _predict(self, part: _Part) -> tuple[_Part, Predictions]:
+        if part.learn:
+            self._replica.is_speculating = True
+        return part, self._replica.fold.engine.predict(part.batch.events, learn=part.learn)
+
+    def _fill(self, outbox: Outbox, part: _Part, predictions: Predictions) -> None:
+        batch, lessons, _ = part
         publishing.reject_messages(outbox, batch)
         if self._service.output:
             publishing.publish_predictions(outbox, self._service.output, batch, predictions)
@@ -92,9 +123,10 @@ class Processor:
             for entry in lessons.entries(predictions.bad_labels):
                 outbox.journal(entry)
 
-    def _report(self, batch: InputBatch, predictions: Predictions, outbox: Outbox) -> None:
-        self._metrics.batch(batch.events, predictions)
-        if batch.decoded.tombstones:
-            self._metrics.tombstones(len(batch.decoded.tombstones))
+    def _report(self, predicted: list[tuple[InputBatch, Predictions]], outbox: Outbox) -> None:
+        for batch, predictions in predicted:
+            self._metrics.batch(batch.events, predictions)
+            if batch.decoded.tombstones:
+                self._metrics.tombstones(len(batch.decoded.tombstones))
         for letter in outbox.dead_letters.values():
             self._metrics.dead_letter(letter.problem, letter.source, letter.value)

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from stream_nb.kafka.batches.input_batch import InputBatch, pick
-from stream_nb.kafka.clients.base import Headers, Records
 from stream_nb.kafka.batches.outbox import Outbox
+from stream_nb.kafka.clients.base import Headers, Records
 from stream_nb.pipeline.predictions import Predictions
 from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.routing import Router
 
 
-def publish_predictions(outbox: Outbox, topic: str, batch: InputBatch, predictions: Predictions) -> None:
+def publish_predictions(
+    outbox: Outbox, topic: str, batch: InputBatch, predictions: Predictions
+) -> None:
     """Each under its event's key, with its headers."""
     decoded, records = batch.decoded, batch.records
     values = predictions.messages(batch.topics, batch.partitions, batch.offsets, decoded.records)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
-from stream_nb.kafka.batches.input_batch import InputBatch, pick
+from stream_nb.kafka.batches.input_batch import InputBatch, select
 from stream_nb.kafka.batches.outbox import Outbox
 from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.inputs import Inputs, OwnTopic
@@ -39,9 +39,9 @@ class Stage(OwnTopic, Protocol):
         """Called after every poll. True asks for a transaction even if nothing was read."""
 
     def process(
-        self, turn: Turn, records: Records, batch: InputBatch, predictions: Predictions
+        self, turn: Turn, records: Records, predicted: Sequence[tuple[InputBatch, Predictions]]
     ) -> None:
-        """`records` are of the stage's topics and `batch` of the input; either may be empty."""
+        """`records` are of the stage's topics, `predicted` of the input; either may be empty."""
 
     def committed(self, inputs: Inputs) -> None:
         """Without this call, the transaction may or may not have committed."""
@@ -61,16 +61,4 @@ def split(records: Records, topics: Collection[str]) -> tuple[Records, Records]:
         return Records(), records
     others = [index for index, topic in enumerate(records.topics) if topic not in topics]
     these = [index for index, topic in enumerate(records.topics) if topic in topics]
-    return _select(records, others), _select(records, these)
-
-
-def _select(records: Records, indexes: list[int]) -> Records:
-    return Records(
-        values=pick(records.values, indexes),
-        keys=pick(records.keys, indexes),
-        headers=pick(records.headers, indexes),
-        topics=pick(records.topics, indexes),
-        partitions=pick(records.partitions, indexes),
-        offsets=pick(records.offsets, indexes),
-        timestamps=lambda: pick(records.timestamps(), indexes),
-    )
+    return select(records, others), select(records, these)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 
+from stream_nb.kafka.batches.outbox import Outbox
 from stream_nb.kafka.clients.base import BATCH_BYTES, Client, Partition, Producer
 from stream_nb.kafka.clients.errors import (
     AbortableError,
@@ -12,7 +13,6 @@ from stream_nb.kafka.clients.errors import (
     RetriableError,
     TooLargeError,
 )
-from stream_nb.kafka.batches.outbox import Outbox
 
 
 class Transactions:

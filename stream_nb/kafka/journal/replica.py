@@ -50,6 +50,7 @@ class Replica:
         self._ahead: deque[bytes] = deque()
         self.fold = self._new_fold(Progress(journal_id=""), None)
         self.restored_from: Manifest | None = None
+        self.is_speculating = False  # the model has learned labels that are not committed yet
         self.restores = 0
         self.bytes_read = 0
 
@@ -63,14 +64,16 @@ class Replica:
         return self._reader is not None and not self._ahead
 
     @contextmanager
-    def speculating(self, is_learning: bool) -> Iterator[None]:
-        """Around learning what is not committed yet: any failure takes the model with it."""
+    def discarding_on_failure(self) -> Iterator[None]:
+        """Around one transaction. If that fails while `is_speculating`, the model goes with it."""
         try:
             yield
         except BaseException:
-            if is_learning:
+            if self.is_speculating:
                 self.discard()
             raise
+        finally:
+            self.is_speculating = False
 
     def run_ahead(self, committed: Mapping[bytes, entries.Entry], already_learned: int) -> None:
         """Take in our own entries, by record key, without waiting to read them back.

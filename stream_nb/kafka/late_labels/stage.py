@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from stream_nb.errors import StreamNBError
@@ -77,13 +77,13 @@ class LateLabels:
         self,
         turn: Turn,
         records: Records,
-        batch: InputBatch,
-        predictions: Predictions,
+        predicted: Sequence[tuple[InputBatch, Predictions]],
     ) -> None:
         labels, joinable = split(records, [self.own_topic])
-        self.was_busy = bool(batch.records or labels)
+        self.was_busy = bool(predicted or labels)
         forwarding = Forwarding(turn, self._job.service, self._job.labels.window_ms)
-        forwarding.events(batch, predictions)
+        for batch, predictions in predicted:
+            forwarding.events(batch, predictions)
         self._tombstones = forwarding.labels(labels) if labels else 0
         if news := self._pacemaker.take_news(turn.inputs):
             forwarding.heartbeat(news, self._pacemaker.sources)
