@@ -110,9 +110,10 @@ def describe(model: Frozen, size_bytes: int, words: int) -> Description:
         ClassSummary(name, float(counts[label]), _telling(model, candidates, label, words))
         for label, name in enumerate(names)
     ]
-    commonest = np.argsort(-model.arrays["fields"]["mentions"], kind="stable")[:_FIELDS_SHOWN]
+    mentions = model.arrays["fields"]["mentions"]
+    commonest = np.argsort(-mentions, kind="stable")[:_FIELDS_SHOWN].tolist()
     shown = {place: _summarise_field(model, place) for place in commonest}
-    order = sorted(shown, key=lambda at: (-model.arrays["fields"][at].mentions, shown[at].name))
+    order = sorted(shown, key=lambda at: (-mentions[at], shown[at].name))
     fields = [shown[place] for place in order]
     return Description(
         int(head.version), size_bytes, int(head.features), model.settings, classes, fields

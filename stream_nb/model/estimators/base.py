@@ -110,9 +110,10 @@ class Estimator(base.Classifier):
         """Learn that `x` is of class `y`, with sample weight `w`."""
         model, job = self._model, self._learning
         event = self._reader.read_one(self._adapt(x))
+        new: Sequence[Hashable]
         with model.lock:
             try:
-                place, new = model.known.by_label[y], []
+                place, new = model.known.by_label[y], ()
             except (KeyError, TypeError):
                 (place,), new = self._assign([y])
             if place == NO_LABEL:
@@ -174,7 +175,7 @@ class Estimator(base.Classifier):
         from stream_nb.model.estimators import frames  # narwhals takes long to import
 
         events = frames.frame_events(X, self._zeros_matter)
-        weights = [w] * len(events) if np.isscalar(w) else w
+        weights: Any = [w] * len(events) if np.isscalar(w) else w
         self._learn(events, frames.series_items(y), weights, predict=False)
 
     def predict_proba_many(self, X: Any) -> Any:
