@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.service import PARTITIONS, PRIMER, Service, check_each_once, is_answer
+from benchmarks.service import PARTITIONS, PRIMER, Service, answered, check_each_once
 
 RATE = 1_000
 
@@ -40,7 +40,7 @@ def latencies(service: Service, events: Iterable[bytes]) -> list[float]:
         def read_more() -> bool:
             messages = reader.consume(1, 0.1) + reader.consume(RATE, 0)
             now = time.perf_counter()
-            arrivals.extend((int(message.key()), now) for message in filter(is_answer, messages))
+            arrivals.extend((number, now) for number in answered(messages))
             return sending.done() and len(arrivals) >= len(sent)
 
         service.wait(read_more, pause=0)

@@ -48,7 +48,7 @@ class Service(ExitStack):
     def topic(self, suffix: str) -> str:
         return self.kafka.topic(PARTITIONS, name=f"{self.name}-{suffix}")
 
-    def start_worker(self, module: str = "stream_nb", **settings: object) -> Command:
+    def start_worker(self, module: str = "stream_nb", /, **settings: object) -> Command:
         settings = {"input": self.input, "output": self.output, "name": self.name, **settings}
         return self._start(module, "run", *flags(bootstrap_servers=self.servers, **settings))
 
@@ -62,7 +62,7 @@ class Service(ExitStack):
         def checked() -> T:
             for process in self.processes:
                 if not process.running:
-                    raise WrongResultError(f"{process.process.args} ended:\n{process.output}")
+                    raise WrongResultError(f"{process.process.args!r} ended:\n{process.output}")
             return condition()
 
         return wait_for(checked, PATIENCE, pause)
@@ -106,7 +106,8 @@ class Service(ExitStack):
 
     def check_answers(self, events: int) -> None:
         """There must be exactly one for each of the numbered events."""
-        keys, unfinished = [], len(self.outputs) * PARTITIONS
+        keys: list[int] = []
+        unfinished = len(self.outputs) * PARTITIONS
         time.sleep(0.1)  # the last commit's markers may still be on their way
         with self.reader() as reader:
 
@@ -114,7 +115,7 @@ class Service(ExitStack):
                 nonlocal unfinished
                 messages = reader.consume(100_000, 0.05)
                 unfinished -= sum(1 for message in messages if message.error())
-                keys.extend(int(message.key()) for message in messages if is_answer(message))
+                keys.extend(answered(messages))
                 return unfinished <= 0
 
             self.wait(read_more, pause=0)
@@ -133,8 +134,10 @@ class Service(ExitStack):
         admin.delete_topics([name for name in admin.list_topics() if name.startswith(self.name)])
 
 
-def is_answer(message: Message) -> bool:
-    return not message.error() and message.key() != PRIMER
+def answered(messages: Sequence[Message]) -> list[int]:
+    """The numbers of the events that these answer."""
+    keys = (message.key() for message in messages if not message.error())
+    return [int(key) for key in keys if key and key != PRIMER]
 
 
 def check_each_once(keys: Sequence[int], events: int) -> None:

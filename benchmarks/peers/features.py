@@ -22,7 +22,7 @@ def _leaves(event: Event, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 @cache
-def _bag_of_words() -> Callable[[str], dict[str, int]]:
+def _bag_of_words() -> Callable[[str], Any]:
     from river.feature_extraction import BagOfWords
 
     return BagOfWords().transform_one
@@ -57,20 +57,23 @@ class Schema(NamedTuple):
                 schema.categories.append(name)
         return schema
 
+    def _flat(self, event: Event) -> Event:
+        return dict(_leaves(event)) if self.is_nested else event
+
     def pick(self, event: Event, names: Sequence[str]) -> Event:
-        fields = dict(_leaves(event)) if self.is_nested else event
+        fields = self._flat(event)
         return {name: fields[name] for name in names if fields.get(name) is not None}
 
-    def text(self, event: Event) -> str:
-        return " ".join(map(str, self.pick(event, self.texts).values()))
+    def text_and_categories(self, event: Event) -> tuple[str, list[str]]:
+        fields = self._flat(event)
+        text = " ".join([str(fields.get(name) or "") for name in self.texts])
+        return text, [f"{name}={fields[name]}" for name in self.categories if name in fields]
 
-    def category_tokens(self, event: Event) -> list[str]:
-        return [f"{name}={value}" for name, value in self.pick(event, self.categories).items()]
-
-    def tokens(self, event: Event) -> dict[str, int]:
+    def tokens(self, event: Event) -> Event:
         """river's `BagOfWords` counts, and one token for each categorical field."""
-        counts = _bag_of_words()(self.text(event)) if self.texts else {}
-        for token in self.category_tokens(event) if self.categories else ():
+        text, categories = self.text_and_categories(event)
+        counts = _bag_of_words()(text) if text else {}
+        for token in categories:
             counts[token] = 1
         return counts
 

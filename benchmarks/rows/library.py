@@ -64,8 +64,8 @@ def _scikit_learn(schema: Schema, classes: list[Any]) -> Step:
     model = MultinomialNB()
 
     def document(event: Event) -> str:
-        text = schema.text(event)
-        return " ".join([text, *schema.category_tokens(event)]) if schema.categories else text
+        text, categories = schema.text_and_categories(event)
+        return " ".join([text, *categories])
 
     def step(events: list[Event], labels: list[Any]) -> Any:
         if len(schema.texts) == 1 and not schema.categories and not schema.is_nested:
@@ -132,8 +132,8 @@ def batches(options: Options) -> Iterator[Figure]:
                     "ours": here(in_batches, file, True, float("inf")),
                     "theirs": there(in_batches, file, False, options.seconds(_BATCH_SECONDS)),
                 }
-                runs = interleave(sides, options.repeats).values()
-                yield speed_up(workload.title(events), *runs, "scikit-learn", Target("≥", 4))
+                ours, theirs = interleave(sides, options.repeats).values()
+                yield speed_up(workload.title(events), ours, theirs, "scikit-learn", Target("≥", 4))
 
 
 def single_events(options: Options) -> Iterator[Figure]:
