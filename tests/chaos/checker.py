@@ -9,17 +9,28 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import accumulate, groupby, pairwise
+from typing import Any, NamedTuple
+
+import msgspec
 
 from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.settings import PipelineSettings
+from tests.chaos import late_labels
 from tests.chaos.evidence import Evidence, Place
 
 _VERSIONS_SAMPLED = 3000
 _PREDICTIONS_PER_VERSION = 20
 _COMPARED = ("id", "prediction", "confidence", "probabilities", "model_version")
+
+
+class Lesson(NamedTuple):
+    place: Place
+    label: str
+    is_late: bool
+    old: str | None = None  # in a correction
 
 
 @dataclass
@@ -49,6 +60,7 @@ class Verdict:
 def check(evidence: Evidence) -> Verdict:
     verdict = Verdict()
     readable, labelled, unreadable = Counter(), Counter(), Counter()
+    by_id, by_size = {}, {}
     for place, value in evidence.inputs.items():
         try:
             event = json.loads(value)
@@ -56,6 +68,7 @@ def check(evidence: Evidence) -> Verdict:
             unreadable[value] += 1
             continue
         readable[*place, event["id"]] += 1
+        by_id[str(event["id"])] = by_size[event["size"]] = place
         if "label" in event:
             labelled[*place, event["label"]] += 1
 
@@ -65,12 +78,20 @@ def check(evidence: Evidence) -> Verdict:
         prediction = json.loads(value)
         answered[*_place(prediction), prediction["id"]] += 1
         by_version[prediction["model_version"]].append(value)
-    lessons = list(_lessons(evidence))
+    lessons = list(_lessons(evidence, by_size))
+    winners, unmatched = late_labels.expected(evidence, by_id)
 
     verdict.once_each("predictions", readable, answered)
-    verdict.once_each("dead letters", unreadable, Counter(evidence.dead_letters))
-    verdict.once_each("labels", labelled, Counter(lessons))
-    _check_models(verdict, evidence, [lesson[:2] for lesson in lessons], by_version)
+    verdict.once_each("dead letters", unreadable + unmatched, Counter(evidence.dead_letters))
+    verdict.once_each(
+        "labels",
+        labelled,
+        Counter((*each.place, each.label) for each in lessons if not each.is_late),
+    )
+    if evidence.label_window:
+        _check_late_labels(verdict, lessons, winners)
+        verdict.checked["of the dead letters, unmatched labels"] = unmatched.total()
+    _check_models(verdict, evidence, lessons, by_version)
     verdict.wrong["workers that crashed"] = len(evidence.crashes)
     return verdict
 
@@ -79,16 +100,42 @@ def _place(prediction: dict[str, Any]) -> Place:
     return prediction["source"]["partition"], prediction["source"]["offset"]
 
 
-def _lessons(evidence: Evidence) -> Iterator[tuple[int, int, str]]:
+def _lessons(evidence: Evidence, by_size: dict[float, Place]) -> Iterator[Lesson]:
+    """What the join journals is known by its event's size, which no other event shares."""
+    marks = (name for entry in evidence.journal for name in entry.get("marks", ()))
+    joined = {name.removeprefix("joined:") for name in marks if name.startswith("joined:")}
+
+    def find(packed: bytes) -> Place:
+        return by_size[msgspec.msgpack.decode(packed)["size"]]
+
     for entry in evidence.journal:
-        if entry["type"] == "learn":
+        if entry["type"] == "correct":
+            yield Lesson(find(entry["event"]), entry["new"], is_late=True, old=entry["old"])
+        elif entry["type"] == "learn" and entry["source"] in joined:
+            spans = pairwise(accumulate(entry["sizes"], initial=0))
+            for (start, stop), label in zip(spans, entry["labels"], strict=True):
+                yield Lesson(find(entry["events"][start:stop]), label, is_late=True)
+        elif entry["type"] == "learn":
             partition = int(entry["source"].rpartition("/")[2])
             for offset, label in zip(entry["offsets"], entry["labels"], strict=True):
-                yield partition, offset, label
+                yield Lesson((partition, offset), label, is_late=False)
+
+
+def _check_late_labels(verdict: Verdict, lessons: list[Lesson], winners: dict[Place, str]) -> None:
+    """Each event must end up counted once, under the label that outranks its others."""
+    counted = Counter()
+    for place, label, _, old in lessons:
+        if old is not None:
+            verdict.compare("corrections of a learned label", 1, counted[place, old])
+            counted[place, old] -= 1
+        counted[place, label] += 1
+    reached = {lesson.place for lesson in lessons if lesson.is_late} | winners.keys()
+    found = Counter({key: count for key, count in counted.items() if key[0] in reached})
+    verdict.once_each("late-labelled events", Counter(winners.items()), found)
 
 
 def _check_models(
-    verdict: Verdict, evidence: Evidence, order: list[Place], by_version: dict[int, list[bytes]]
+    verdict: Verdict, evidence: Evidence, order: list[Lesson], by_version: dict[int, list[bytes]]
 ) -> None:
     """Fold the labels, stopping wherever a worker has told what its model was or what it said.
 
@@ -103,8 +150,15 @@ def _check_models(
 
     learned = 0
     for version in sorted({*sampled, *(each.version for each in evidence.testimonies), len(order)}):
-        if places := order[learned:version]:
-            engine.predict(prepare(places), learn=True)
+        for is_first, run in groupby(order[learned:version], lambda lesson: lesson.old is None):
+            lessons = list(run)
+            batch = prepare([lesson.place for lesson in lessons])
+            if is_first:
+                batch.labels = [lesson.label for lesson in lessons]
+                engine.predict(batch, learn=True)
+            else:
+                for row, lesson in enumerate(lessons):
+                    engine.correct(batch.pack([row]), lesson.old, lesson.label)
         learned = version
         for testimony in evidence.testimonies:
             if testimony.version == version:

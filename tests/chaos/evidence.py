@@ -13,6 +13,8 @@ from tests.chaos.fleet import Testimony
 Place = tuple[int, int]  # partition and offset in the input
 _JOURNAL_PREFIX = b"SNBJ\x01"
 
+_RECENT_ENTRIES = 200
+
 
 @dataclass
 class Evidence:
@@ -23,6 +25,9 @@ class Evidence:
     testimonies: list[Testimony]  # of workers that stopped on the way
     last_testimonies: list[Testimony | None]  # of each worker at the end
     crashes: list[str]
+    timestamps: dict[Place, int]  # of the inputs
+    late_labels: dict[tuple[int, int, int], bytes]  # by timestamp, partition and offset
+    label_window: int
 
 
 class JournalWitness(threading.Thread):
@@ -60,6 +65,16 @@ class JournalWitness(threading.Thread):
         if self._failure:
             raise RuntimeError("the checker could not follow the journal") from self._failure
         return self._position >= offset
+
+    def marks(self, kind: str) -> dict[int, int]:
+        """For each pending partition, the offset that the newest entries give for this mark."""
+        found: dict[int, int] = {}
+        for value in self._values[-_RECENT_ENTRIES:]:
+            entry = msgspec.msgpack.decode(value.removeprefix(_JOURNAL_PREFIX))
+            for name, (offset, _) in entry.get("marks", {}).items():
+                if name.startswith(f"{kind}:"):
+                    found[int(name.rpartition("/")[2])] = offset
+        return found
 
     def stop(self) -> None:
         self._stopping.set()

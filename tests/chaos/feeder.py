@@ -9,6 +9,7 @@ from itertools import count, islice
 
 from confluent_kafka import Producer
 
+from tests.chaos.late_labels import late_labels
 from tests.chaos.plan import Plan
 
 _CLASSES = ("red", "green", "blue")
@@ -35,11 +36,13 @@ def synthetic_messages(seed: int) -> Iterator[bytes]:
 class Feeder(threading.Thread):
     """The checker reads the topic back, so it does not rely on what this believes it sent."""
 
-    def __init__(self, plan: Plan, bootstrap_servers: str, topic: str) -> None:
+    def __init__(self, plan: Plan, bootstrap_servers: str, topic: str, labels_topic: str) -> None:
         super().__init__(daemon=True)
         self._plan = plan
         self._topic = topic
         self._messages = synthetic_messages(plan.seed)
+        self._labels_topic = labels_topic
+        self._labels = late_labels(plan.seed, _CLASSES)
         self._producer = Producer(
             {"bootstrap.servers": bootstrap_servers, "enable.idempotence": True, "log_level": 0}
             | {"queue.buffering.max.messages": 0, "reconnect.backoff.max.ms": 500}
@@ -70,5 +73,7 @@ class Feeder(threading.Thread):
     def _send_up_to(self, total: int) -> None:
         for message in islice(self._messages, max(0, total - self.sent)):
             self._producer.produce(self._topic, message, key=b"%d" % self.sent)
+            for label in next(self._labels) if self._plan.label_window else ():
+                self._producer.produce(self._labels_topic, label, key=b"%d" % self.sent)
             self.sent += 1
         self._producer.poll(0)

@@ -37,6 +37,7 @@ class Plan:
     rate: int = 4000  # events a second, at most
     faults: int = 110
     snapshot_seconds: int = 15
+    label_window: int = 15  # seconds, so that labels expire during the run; 0 for no late labels
 
     def draw_faults(self) -> list[Fault]:
         """In shuffled rounds, so that a short run has every kind too."""

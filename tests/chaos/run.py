@@ -21,6 +21,10 @@ _STALL_SECONDS = 180
 # A killed broker's partitions move, and it may register again, after this session ends.
 _BROKER_PROPERTIES = {"broker.session.timeout.ms": 4000, "broker.heartbeat.interval.ms": 500}
 
+_LABEL_PARTITIONS = 4
+# A message that an outage holds up in its producer is then late by its timestamp too.
+_BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}
+
 
 def cluster_for(plan: Plan) -> Cluster:
     return Cluster(plan.brokers, _BROKER_PROPERTIES)
@@ -42,7 +46,9 @@ class Run(contextlib.ExitStack):
         self._plan, self._nodes, self._say = plan, nodes, say
         self._kafka = self.enter_context(contextlib.closing(Kafka(bootstrap_servers)))
         self._name = unique("chaos")
-        self._input, self._output = self._kafka.topic(PARTITIONS), self._kafka.topic(PARTITIONS)
+        self._input = self._kafka.topic(PARTITIONS, _BROKER_TIME)
+        self._labels = self._kafka.topic(_LABEL_PARTITIONS, _BROKER_TIME)
+        self._output = self._kafka.topic(PARTITIONS)
         self._started = time.monotonic()
         settings = {
             "bootstrap_servers": bootstrap_servers,
@@ -56,6 +62,8 @@ class Run(contextlib.ExitStack):
                 f"transaction.timeout.ms={TRANSACTION_SECONDS * 1000}",
             ],
         }
+        if window := plan.label_window:
+            settings |= {"labels": self._labels, "label_window": window, "inline_labels": True}
         self.fleet = Fleet(plan.workers, settings, nodes, command_options)
         self.callback(self.fleet.close)
         self.longest_stall = 0.0
@@ -64,7 +72,7 @@ class Run(contextlib.ExitStack):
         self._wait("the first workers", lambda: self.fleet.is_settled)
         servers = self._kafka.bootstrap_servers
         witness = JournalWitness(servers, f"{self._name}.journal")
-        feeder = Feeder(self._plan, servers, self._input)
+        feeder = Feeder(self._plan, servers, self._input, self._labels)
         for thread in (witness, feeder):
             thread.start()
             self.callback(thread.stop)
@@ -80,10 +88,23 @@ class Run(contextlib.ExitStack):
         self.fleet.grow_to_size()
         feeder.finish(_STALL_SECONDS)
         self._wait("the input to be committed", lambda: self.fleet.is_settled and not self._lag())
+        if self._plan.label_window:
+            self._wait_for_the_join(witness)
         # A killed worker's open transaction would hide later messages from every reader.
         journal = TopicPartition(f"{self._name}.journal", 0)
-        self._wait("the journal", lambda: witness.has_reached(self._ends([journal])[journal]))
+        end = self._wait("the journal's end", lambda: self._ends([journal]))[journal]
+        self._wait("the journal", lambda: witness.has_reached(end))
         return self._gather(witness)
+
+    def _wait_for_the_join(self, witness: JournalWitness) -> None:
+        pending = [TopicPartition(f"{self._name}.pending", n) for n in range(PARTITIONS)]
+        ends = self._wait("the pending topic", lambda: self._ends(pending))
+
+        def has_expired() -> bool:
+            marks = witness.marks("expired")
+            return all(marks.get(each.partition, -1) >= end for each, end in ends.items())
+
+        self._wait("every late label to be matched or reported", has_expired)
 
     def _strike(self, fault: Fault) -> None:
         if not fault.overlaps:
@@ -103,8 +124,15 @@ class Run(contextlib.ExitStack):
         last = fleet.testimonies[on_the_way:]
         self._say("reading the topics back")
         scan = self._scan
+        inputs, timestamps = {}, {}
+        for each in scan(self._input):
+            place = each.partition, each.offset
+            inputs[place], timestamps[place] = each.value, each.timestamp
         return Evidence(
-            inputs={(each.partition, each.offset): each.value for each in scan(self._input)},
+            inputs=inputs,
+            timestamps=timestamps,
+            late_labels={(e.timestamp, e.partition, e.offset): e.value for e in scan(self._labels)},
+            label_window=self._plan.label_window,
             predictions=[each.value for each in scan(self._output)],
             dead_letters=[each.value for each in scan(f"{self._name}.dead-letters")],
             journal=list(witness.entries()),
@@ -133,7 +161,8 @@ class Run(contextlib.ExitStack):
 
     def _committed(self) -> int:
         """Grows with every commit, and is never zero."""
-        return 1 + sum(self._kafka.committed(self._name).values())
+        committed = self._kafka.committed(self._name)  # the pending topic's fall in a rebuild
+        return 1 + sum(offset for (topic, _), offset in committed.items() if topic == self._input)
 
     def _ends(
         self, partitions: Sequence[TopicPartition], isolation: str = "read_uncommitted"
@@ -144,7 +173,8 @@ class Run(contextlib.ExitStack):
 
     def _lag(self) -> int:
         committed = self._kafka.committed(self._name)
-        ends = self._ends([TopicPartition(self._input, number) for number in range(PARTITIONS)])
+        sizes = {self._input: PARTITIONS, self._labels: _LABEL_PARTITIONS}
+        ends = self._ends([TopicPartition(t, n) for t, size in sizes.items() for n in range(size)])
         return sum(end - committed.get(partition, 0) for partition, end in ends.items())
 
     def _brokers_are_in_sync(self) -> bool:

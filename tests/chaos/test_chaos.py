@@ -32,8 +32,14 @@ def test_nothing_is_lost_or_doubled_through_every_kind_of_fault():
         evidence = play(SHORT, cluster.bootstrap_servers, cluster.nodes)
     verdict = check(evidence)
     assert verdict.passed, verdict
-    assert verdict.checked["predictions"] + verdict.checked["dead letters"] >= SHORT.events
+    assert verdict.checked["predictions"] >= 0.99 * SHORT.events
     assert verdict.checked["final models"] >= SHORT.workers
+    assert verdict.checked["corrections of a learned label"] > 100
+    assert verdict.checked["of the dead letters, unmatched labels"] > 10
+
+    first_thoughts = [entry for entry in evidence.journal if entry["type"] != "correct"]
+    uncorrected = check(dataclasses.replace(evidence, journal=first_thoughts))
+    assert uncorrected.wrong["late-labelled events lost"] > 0
 
     # The same labels in another order make another model, and the checker must see that.
     reordered = check(dataclasses.replace(evidence, journal=evidence.journal[::-1]))
@@ -42,7 +48,7 @@ def test_nothing_is_lost_or_doubled_through_every_kind_of_fault():
 
 
 def test_the_checker_fails_when_transactions_are_sabotaged(bootstrap_servers, tmp_path):
-    plan = Plan(workers=1, events=3000, faults=0)
+    plan = Plan(workers=1, events=3000, faults=0, label_window=0)
     sabotage = {"module": "tests.chaos.saboteur", "env": {FOLDER_VARIABLE: str(tmp_path)}}
     verdict = check(play(plan, bootstrap_servers, **sabotage))
     assert not verdict.passed

@@ -1,0 +1,159 @@
+"""The join of one pending partition, and its index, without Kafka."""
+
+import random
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from stream_nb.kafka.late_labels import index, join, pending, spool
+from stream_nb.kafka.late_labels.index import ADDRESS, Index
+from stream_nb.kafka.late_labels.join import Join
+from stream_nb.kafka.late_labels.pending import Arrivals, Event, Heartbeat, Label
+
+WINDOW = 10
+
+
+@pytest.fixture(autouse=True)
+def tiny_limits(monkeypatch):
+    """So that small tests merge runs on disk, roll segments and cut transactions short."""
+    monkeypatch.setattr(index, "_IN_MEMORY", 8)
+    monkeypatch.setattr(index, "_BLOCK", 16)
+    monkeypatch.setattr(index, "_LARGEST_RUN", 256)
+    monkeypatch.setattr(spool, "_SMALLEST_SEGMENT", 200)
+    monkeypatch.setattr(join, "_MOST_EXPIRED", 3)
+    monkeypatch.setattr(join, "MOST_BYTES", 500)
+
+
+def event(id, time):
+    return Event(str(id), time, b"\x80", "a", b"", None)
+
+
+def label(id, time, name, offset=0):
+    return Label(str(id), time, 0, offset, name, WINDOW, None, None, None)
+
+
+def arrivals(now, *items):
+    return pending.encode(Arrivals(now + WINDOW, list(map(pending.encode_item, items))))
+
+
+def heartbeat(now, **read_until):
+    return pending.encode(Heartbeat(now + WINDOW, read_until, ["events", "labels"]))
+
+
+def play(log, rng=None):
+    """What is delivered. With `rng`: in random batches, with aborts, and rebuilds after trims."""
+    delivered, unmatched, joined, expired, start = [], [], -1, (-1, 0), 0
+    current = Join(None)
+    while current.position < len(log) or current.has_backlog:
+        at = max(current.position, start)
+        stop = min(len(log), at + (rng.randint(1, 30) if rng else 1))
+        if at < stop and not current.outcomes:
+            current.take(range(at, stop), log[at:stop])
+        expiry = current.expire(expired)
+        fate = rng.choices(["ok", "aborted", "unsure", "killed"], [12, 1, 1, 1])[0] if rng else "ok"
+        if fate != "aborted":
+            fresh = [each for each in current.outcomes if each.offset > joined]
+            delivered += [(e.kind, e.event.id, e.old, e.label.name, e.label.offset) for e in fresh]
+            unmatched += [each.offset for each in expiry.unmatched]
+            joined, expired = max(joined, current.position - 1), max(expired, expiry.position)
+        if fate == "ok":
+            start = max(start, current.settle(expiry))
+        elif fate == "killed":
+            current.close()
+            current = Join(None)
+    current.close()
+    return delivered, unmatched, start
+
+
+def random_log(rng):
+    """Ids are reused, timestamps stray, and either source may lag for several windows."""
+    log, offset, stalled = [], 0, None
+    for now in range(150):
+        items = []
+        for offset in range(now * 4, now * 4 + rng.randrange(4)):
+            id, time = rng.randrange(14), now + rng.randint(-6, 6)
+            is_event = rng.random() < 0.4
+            items.append(event(id, time) if is_event else label(id, time, rng.choice("ab"), offset))
+        log.append(arrivals(now, *items))
+        if rng.random() < 0.05:
+            stalled = rng.choice(["events", "labels", None, None])
+        if (source := rng.choice(["events", "labels"])) != stalled:
+            log.append(heartbeat(now, **{source: now}))
+    return [*log, b"not ours", heartbeat(1000, events=1000, labels=1000)]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_batches_aborts_and_rebuilds_from_a_trimmed_topic_change_nothing(seed):
+    rng = random.Random(seed)
+    log = random_log(rng)
+    delivered, unmatched, start = play(log)
+    assert play(log, rng) == (delivered, unmatched, start)
+    assert {each[0] for each in delivered} == {"matched", "corrected", "repeated"}
+    assert start > len(log) // 2
+
+    # Every label is accounted for, and none both ways.
+    items = [item for value in log for item in (pending.decode(value) or (None, []))[1]]
+    used = {each[-1] for each in delivered}
+    assert sorted([*used, *unmatched]) == [each.offset for each in items if type(each) is Label]
+
+
+def test_nothing_expires_until_every_source_is_read_past_the_window():
+    waiting = [arrivals(0, label(1, 0, "a")), heartbeat(99, labels=99, events=WINDOW - 1)]
+    assert play([*waiting, arrivals(100, event(1, 5))])[:2] == (
+        [("matched", "1", None, "a", 0)],
+        [],
+    )
+    assert play([*waiting, heartbeat(99, events=WINDOW), arrivals(100, event(1, 5))])[:2] == (
+        [],
+        [0],
+    )
+
+
+def test_an_event_that_is_sent_twice_is_learned_once():
+    items = event(1, 0), label(1, 1, "a", 1), event(1, 2), label(1, 3, "a", 2), label(1, 4, "b", 3)
+    delivered, _, _ = play([arrivals(0, item) for item in items])
+    assert [each[0] for each in delivered] == ["matched", "repeated", "corrected"]
+
+
+def test_an_id_is_free_again_after_the_window():
+    items = event(1, 0), label(1, 1, "a", 1), event(1, 50), label(1, 51, "b", 2)
+    assert [each[0] for each in play([arrivals(0, *items)])[0]] == ["matched", "matched"]
+
+
+def test_the_index_finds_what_a_dictionary_would():
+    rng = np.random.default_rng(0)
+    keys = np.array([-(2**63), 2**63 - 1, 0, *rng.integers(-(2**63), 2**63 - 1, 300)])
+    known, end, start = defaultdict(list), 0, 0
+    with closing(Index(None)) as tested:
+        for _ in range(120):
+            added = rng.choice(keys, rng.integers(40))
+            addresses = np.arange(end, end := end + len(added))
+            tested.add(np.stack([added, addresses, addresses]))
+            for key, address in zip(added, addresses, strict=True):
+                known[key].append(address)
+            tested.drop_before(start := max(start, end - rng.integers(500, 1500)))
+            asked = np.unique(rng.choice(keys, 50))
+            expected = sorted(at for key in asked for at in known[key] if at >= start)
+            assert sorted(tested.find(asked, most=100)[ADDRESS]) == expected
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="lists open files as Linux does")
+def test_scratch_files_are_private_and_shrink_with_the_window(tmp_path):
+    def files():
+        links = [each for each in Path("/proc/self/fd").iterdir() if each.exists()]
+        return [each.stat() for each in links if each.readlink().is_relative_to(tmp_path)]
+
+    sizes = []
+    with closing(Join(str(tmp_path))) as tested:
+        for now in range(400):
+            events = [event(f"{now}/{n}", now) for n in range(10)]
+            values = [arrivals(now, *events), heartbeat(now, events=now, labels=now)]
+            tested.take([2 * now, 2 * now + 1], values)
+            tested.settle(tested.expire((-1, 0)))
+            sizes.append(sum(each.st_size for each in files()))
+        assert {(each.st_nlink, each.st_mode & 0o077) for each in files()} == {(0, 0)}
+    assert max(sizes[200:]) < 1.5 * max(sizes[:100])
+    assert files() == []
