@@ -41,7 +41,7 @@ class Delivery:
 
         joined, expired = f"joined:{self._source}", f"expired:{self._source}"
         delivered, _ = turn.fold.mark(joined)
-        self._deliver([each for each in join.outcomes if each.offset > delivered])
+        self._deliver(join.outcomes_after(delivered))
         self.expiry = join.expire(turn.fold.mark(expired))
         for label in self.expiry.unmatched:
             self._reject(label, _unmatched(label))
@@ -56,7 +56,9 @@ class Delivery:
         refused = refused_classes([each.label.name for each in outcomes], engine)
         for at, problem in refused.items():
             self._reject(outcomes[at].label, problem)
-        self.outcomes = [each for at, each in enumerate(outcomes) if at not in refused]
+        if refused:
+            outcomes = [each for at, each in enumerate(outcomes) if at not in refused]
+        self.outcomes = outcomes
         if engine.settings.learn:
             for entry in self._entries():
                 self._turn.outbox.journal(entry)

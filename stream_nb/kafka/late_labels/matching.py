@@ -23,7 +23,7 @@ class Outcome(msgspec.Struct, gc=False):
     label: Label
     old: str | None = None  # the label to unlearn
     old_event: Event | None = None  # what that was learned with, if not with `event`
-    offset: int = 0  # of the pending record that brought this about
+    address: int = 0  # of the arrival that brought this about
 
 
 class History:
@@ -52,16 +52,20 @@ class History:
                 brought = brought or event
         return brought
 
-    def label_arrives(self, label: Label) -> Outcome | None:
-        """None if the label has to wait."""
-        event = self.event_for(label)
-        if event is None:
-            return None
-        if not self.labels and event.inline_label is None:
-            return _first(event, label)
-        return self._revise(event, self._labels_for(event), label)
+    def arrives(self, item: Item) -> list[Outcome]:
+        """Empty for a label that has to wait. Call `remember` afterwards."""
+        outcomes = (
+            self._event_arrives(item) if isinstance(item, Event) else self._label_arrives(item)
+        )
+        for outcome in outcomes:
+            outcome.address = item.address
+        return outcomes
 
-    def event_arrives(self, event: Event) -> list[Outcome]:
+    def _label_arrives(self, label: Label) -> list[Outcome]:
+        event = self.event_for(label)
+        return [self._revise(event, self._labels_for(event), label)] if event else []
+
+    def _event_arrives(self, event: Event) -> list[Outcome]:
         """One outcome for each label that waited. An id that is learned is not learned again."""
         learned: list[Label] = []
         waiting: list[Label] = []
@@ -84,7 +88,7 @@ class History:
         if event.inline_label is not None:
             rivals.append(((event.timestamp, -1, -1), event.inline_label))
         if not rivals:
-            return _first(event, label)
+            return Outcome("whole_event" if event.odds is None else "matched", event, label)
         rank, old = max(rivals)
         if _rank(label) <= rank or label_key(old) == label_key(label.name):
             return Outcome("repeated", event, label)
@@ -98,8 +102,20 @@ class History:
         return is_near and self._overlapped(event.address, label.address)
 
 
-def _first(event: Event, label: Label) -> Outcome:
-    return Outcome("whole_event" if event.odds is None else "matched", event, label)
+def plain_matches(events: list[Event], labels: list[Label], addresses: list[int]) -> list:
+    """The usual case at less cost: what a `History` of just one event and one label would give.
+
+    Both must still be waiting. An item is None where a history is needed after all.
+    """
+    return [
+        Outcome("matched", event, label, None, None, address)
+        if event.id == label.id
+        and abs(event.timestamp - label.timestamp) <= label.window
+        and event.inline_label is None
+        and event.odds is not None
+        else None
+        for event, label, address in zip(events, labels, addresses, strict=True)
+    ]
 
 
 def _rank(label: Label) -> tuple[int, int, int]:

@@ -7,6 +7,7 @@ classes, a last pair gives each of those an equal share of what is left.
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def tops(predictions: Predictions) -> list[str | None]:
 
 def report(outcomes: Sequence[Outcome], metrics: Metrics) -> None:
     """Only an event's first label is scored."""
-    for kind, count in Counter([each.kind for each in outcomes]).items():
+    for kind, count in Counter(map(attrgetter("kind"), outcomes)).items():
         metrics.late_label_outcome(kind, count)
     firsts = [each for each in outcomes if each.kind in ("matched", "whole_event")]
     if not firsts:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 _SMALLEST_SEGMENT = 4 << 20
+_NEAR = 1024  # bytes that are quicker to read past than to skip
 _SEGMENT_SHARE = 4  # a segment grows to a quarter of the whole, so that open files stay few
 
 
@@ -41,11 +42,22 @@ class Spool:
         return os.pread(self._files[segment].fileno(), most, address - self._starts[segment])
 
     def read_many(self, addresses: np.ndarray, sizes: np.ndarray) -> list[bytes]:
-        starts = np.array(self._starts, np.int64)
-        segments = starts.searchsorted(addresses, "right") - 1
-        files = np.array([file.fileno() for file in self._files], np.int64)[segments]
-        offsets = addresses - starts[segments]
-        return list(map(os.pread, files.tolist(), sizes.tolist(), offsets.tolist()))
+        """The addresses must ascend. Near neighbours share one read."""
+        if not len(addresses):
+            return []
+        segments = np.searchsorted(self._starts, addresses, "right") - 1
+        stops = addresses + sizes
+        is_apart = (addresses[1:] - stops[:-1] > _NEAR) | (segments[1:] != segments[:-1])
+        is_first, is_last = np.append(True, is_apart), np.append(is_apart, True)
+        lengths = stops[is_last] - addresses[is_first]
+        files = np.array([file.fileno() for file in self._files])[segments[is_first]]
+        offsets = addresses[is_first] - np.array(self._starts)[segments[is_first]]
+        pieces = list(map(os.pread, files.tolist(), lengths.tolist(), offsets.tolist()))
+        if len(pieces) == len(addresses):
+            return pieces
+        data = b"".join(pieces)
+        starts = addresses + (lengths.cumsum() - stops[is_last])[is_first.cumsum() - 1]
+        return [data[a:b] for a, b in zip(starts.tolist(), (starts + sizes).tolist(), strict=True)]
 
     def drop_before(self, address: int) -> None:
         while self._files and [*self._starts, self.end][1] <= address:

@@ -105,19 +105,17 @@ class Metrics:
         `top_classes` is None where no class was known. `probabilities` is what each prediction
         gave to its label, or None where that was not kept.
         """
-        rows = [row for row, name in enumerate(top_classes) if name is not None]
-        truth = [labels[row] for row in rows]
-        best = [top_classes[row] for row in rows]
-        keys = {name: label_key(name) for name in {*truth, *best} if name is not None}
-        wrong = [keys[label] != keys[name or ""] for label, name in zip(truth, best, strict=True)]
-        given = [probabilities[row] if probabilities else None for row in rows]
+        places = {name: at for at, name in enumerate(dict.fromkeys([None, *labels, *top_classes]))}
+        truth, best = (np.fromiter(map(places.get, names), int) for names in (labels, top_classes))
+        keys = [None if name is None else label_key(name) for name in places]
+        classes = np.array(list(map(keys.index, keys)))
+        given = np.array(probabilities or [None] * len(labels), float)[best > 0]
+        truth, best = truth[best > 0], best[best > 0]
         with self.lock:
             self.totals["labels"] += len(labels)
-            if rows:
-                predicted = self._slots_of(best)
-                self._score(
-                    self._slots_of(truth), predicted, np.array(wrong), np.array(given, float)
-                )
+            if len(best):
+                slots = self._slots_of(list(places))
+                self._score(slots[truth], slots[best], classes[truth] != classes[best], given)
 
     def late_label_outcome(self, outcome: str, count: int = 1) -> None:
         """`outcome` is a fixed word: matched, corrected, repeated, unmatched or whole_event."""

@@ -55,7 +55,7 @@ def play(log, rng=None):
         expiry = current.expire(expired)
         fate = rng.choices(["ok", "aborted", "unsure", "killed"], [12, 1, 1, 1])[0] if rng else "ok"
         if fate != "aborted":
-            fresh = [each for each in current.outcomes if each.offset > joined]
+            fresh = current.outcomes_after(joined)
             delivered += [(e.kind, e.event.id, e.old, e.label.name, e.label.offset) for e in fresh]
             unmatched += [each.offset for each in expiry.unmatched]
             joined, expired = max(joined, current.position - 1), max(expired, expiry.position)
@@ -68,13 +68,13 @@ def play(log, rng=None):
     return delivered, unmatched, start
 
 
-def random_log(rng):
+def random_log(rng, ids=14):
     """Ids are reused, timestamps stray, and either source may lag for several windows."""
     log, offset, stalled = [], 0, None
     for now in range(150):
         items = []
         for offset in range(now * 4, now * 4 + rng.randrange(4)):
-            id, time = rng.randrange(14), now + rng.randint(-6, 6)
+            id, time = rng.randrange(ids), now + rng.randint(-6, 6)
             is_event = rng.random() < 0.4
             items.append(event(id, time) if is_event else label(id, time, rng.choice("ab"), offset))
         log.append(arrivals(now, *items))
@@ -98,6 +98,14 @@ def test_batches_aborts_and_rebuilds_from_a_trimmed_topic_change_nothing(seed):
     items = [item for value in log for item in (pending.decode(value) or (None, []))[1]]
     used = {each[-1] for each in delivered}
     assert sorted([*used, *unmatched]) == [each.offset for each in items if type(each) is Label]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_short_cut_for_plain_pairs_agrees_with_the_histories(seed, monkeypatch):
+    log = random_log(random.Random(seed), ids=60)
+    with_short_cut = play(log, random.Random(seed))
+    monkeypatch.setattr(join, "plain_matches", lambda events, *_: [None] * len(events))
+    assert play(log, random.Random(seed)) == with_short_cut
 
 
 def test_nothing_expires_until_every_source_is_read_past_the_window():

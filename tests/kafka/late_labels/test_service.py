@@ -195,8 +195,8 @@ def test_an_unmatched_label_is_reported_once_though_traffic_has_stopped(either):
 
 def test_downtime_and_lag_expire_nothing_and_the_topic_is_trimmed_afterwards(late):
     now = int(time.time() * 1000)
-    late.label([{"id": 30, "label": "spam"}], timestamp_ms=now)
-    late.send([{"id": n, "text": "x"} for n in range(31)], timestamp_ms=now)
+    late.label([{"id": 20, "label": "spam"}], timestamp_ms=now)
+    late.send([{"id": n, "text": "x"} for n in range(21)], timestamp_ms=now)
 
     def slowly(commit, *args):
         time.sleep(0.1)
