@@ -105,7 +105,7 @@ class Metrics:
         `top_classes` is None where no class was known. `probabilities` is what each prediction
         gave to its label, or None where that was not kept.
         """
-        places = {name: at for at, name in enumerate(dict.fromkeys([None, *labels, *top_classes]))}
+        places = {name: at for at, name in enumerate(dict.fromkeys([None, *top_classes, *labels]))}
         truth, best = (np.fromiter(map(places.get, names), int) for names in (labels, top_classes))
         keys = [None if name is None else label_key(name) for name in places]
         classes = np.array(list(map(keys.index, keys)))
