@@ -271,12 +271,12 @@ def test_check_names_a_single_missing_operation(broker, client_name, capsys):
 
 
 def test_the_listed_acls_are_enough_to_run(broker, client_name, capsys, start_command):
-    """With routes, and through a restore and enough snapshots to trim both state topics."""
-    routes = [f"spam={unique('quarantine')}"]
-    service = Service(broker, client_name, capsys, routes=routes, fallback_topic=unique("inbox"))
+    """With routes and late labels, through a restore and enough snapshots to trim the journal."""
+    routing = {"routes": f"spam={unique('quarantine')}", "fallback_topic": unique("inbox")}
+    service = Service(broker, client_name, capsys, labels=broker.kafka.topic(), **routing)
     status, acls, problems = service.check()
     assert status == 1
-    assert len(problems) == len(acls) == 9
+    assert len(problems) == len(acls) == 11
     service.grant(acls)
     assert service.check() == (0, acls, [])
 
@@ -286,7 +286,8 @@ def test_the_listed_acls_are_enough_to_run(broker, client_name, capsys, start_co
 
     def teach_until_trimmed():
         nonlocal sent
-        kafka.send(settings["input"], [{"text": f"word{sent}", "label": "spam"}, b"{bad"])
+        kafka.send(settings["input"], [{"id": sent, "text": f"word{sent}"}, b"{bad"])
+        kafka.send(settings["labels"], [{"id": sent, "label": "spam"}])
         sent += 1
         assert worker.running, worker.output
         return kafka.admin.list_partition_offsets({journal: OffsetSpec.EARLIEST})[journal].offset

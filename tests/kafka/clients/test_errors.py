@@ -106,6 +106,15 @@ def test_a_failed_transaction_says_what_to_do(cluster, commit, api, code, expect
         commit()
 
 
+def test_no_batch_overtakes_a_first_one_that_was_refused(cluster, open_client, closing):
+    """The mock reports the gap in the sequence. A real broker lets it pass, losing a message."""
+    client = open_client()
+    values = [b"small", bytes(600_000), b"small"]
+    cluster.fail_requests(PRODUCE, Code.NOT_ENOUGH_REPLICAS)
+    transact(closing(client.producer("id")), "t", values)
+    assert values_of(read_to(closing(client.reader(FIRST, 0)), 3)) == values
+
+
 def test_a_commit_cannot_block_for_ever(cluster, open_client, closing):
     producer = closing(open_client(commit_timeout=1).producer("id"))
     producer.begin()

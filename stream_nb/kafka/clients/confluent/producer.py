@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
@@ -22,6 +22,10 @@ _ANY_PARTITION = -1
 _NOW = 0
 _CONFIG = {
     "enable.idempotence": True,
+    # A broker accepts any sequence number from a producer that is new to the partition. With more
+    # in flight, a second batch can pass a first that was refused, and librdkafka then counts the
+    # first as delivered too: the transaction commits without it.
+    "max.in.flight.requests.per.connection": 1,
     "partitioner": "murmur2_random",  # Java's and kafka-python's
     "queue.buffering.max.kbytes": 128 << 10,
 }
@@ -80,21 +84,18 @@ class ConfluentProducer:
     ) -> None:
         if not values:
             return
-        number = _ANY_PARTITION if partition is None else partition
+        nothing = [None] * len(values)
+        # The positional arguments of produce() after the topic, as far as they are needed.
+        columns: list[Sequence[Any]] = [values, keys or nothing]
+        has_extras = timestamps or (headers and any(headers))
+        if partition is not None or has_extras:
+            columns.append([_ANY_PARTITION if partition is None else partition] * len(values))
+        if has_extras:
+            columns += [nothing, nothing, timestamps or [_NOW] * len(values), headers or nothing]
         self._sent_to.add(topic)
         with self._library.trying_to(f"write to {topic}", in_transaction=self._in_transaction):
             self._look_up(topic)
-            if timestamps or (headers and any(headers)):  # produce_batch can carry neither
-                rows = zip(
-                    values,
-                    keys or repeat(None),
-                    timestamps or repeat(_NOW),
-                    headers or repeat(None),
-                    strict=False,
-                )
-                self._send_each(topic, number, rows)
-            else:
-                self._send_batch(topic, number, values, keys)
+            self._produce(topic, columns)
 
     def flush(self) -> None:
         doing = f"write to {', '.join(sorted(self._sent_to))}"
@@ -156,32 +157,17 @@ class ConfluentProducer:
             with contextlib.suppress(KafkaException):  # any lasting fault shows on delivery
                 self._producer.list_topics(topic, CLOSE_SECONDS)
 
-    def _send_batch(
-        self,
-        topic: str,
-        partition: int,
-        values: Sequence[bytes | None],
-        keys: Sequence[bytes | None] | None,
-    ) -> None:
-        if keys:
-            batch = [{"value": value, "key": key} for value, key in zip(values, keys, strict=True)]
-        else:
-            batch = [{"value": value} for value in values]
-        if self._producer.produce_batch(topic, batch, partition) < len(batch):
-            # It only marks what it refused. A full queue refuses all the rest, so order is kept.
-            refused = [(m["value"], m.get("key"), _NOW, None) for m in batch if "_error" in m]
-            self._send_each(topic, partition, refused)
-
-    def _send_each(self, topic: str, partition: int, rows: Any) -> None:
-        produce = self._producer.produce
-        for value, key, timestamp, headers in rows:
-            deadline = None
-            while True:
-                try:
-                    produce(topic, value, key, partition, timestamp=timestamp, headers=headers)
-                    break
-                except BufferError:
-                    deadline = deadline or time.monotonic() + self._patience
-                    if time.monotonic() > deadline:
-                        raise self._stuck(f"write to {topic}") from None
-                    self._producer.poll(0.01)
+    def _produce(self, topic: str, columns: list[Sequence[Any]]) -> None:
+        """Mapping produce() is quicker than produce_batch(), which also drops headers."""
+        queued: list[None] = []
+        deadline = time.monotonic() + self._patience
+        while (count := len(queued)) < len(columns[0]):
+            rest = (islice(column, count, None) for column in columns)
+            try:
+                queued.extend(map(self._producer.produce, repeat(topic), *rest))
+            except BufferError:
+                if len(queued) > count:
+                    deadline = time.monotonic() + self._patience
+                elif time.monotonic() > deadline:
+                    raise self._stuck(f"write to {topic}") from None
+                self._producer.poll(0.01)
