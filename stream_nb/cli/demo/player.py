@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from stream_nb.kafka.clients.base import Partition, Producer, Reader
+from stream_nb.kafka.clients.base import Client, Partition, Producer, Reader
+from stream_nb.kafka.clients.errors import TrimmedError
 from stream_nb.kafka.clients.mock import MockCluster
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.settings import ServiceSettings
@@ -18,6 +19,7 @@ from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.settings import PipelineSettings
 
 _INPUT, _OUTPUT = "events", "predictions"
+_PREDICTIONS = Partition(_OUTPUT, 0)
 # The mock keeps 5 MB of a partition: too little for most snapshots, which the demo never needs.
 _SERVICE = ServiceSettings(
     name="demo",
@@ -37,12 +39,17 @@ _SHOWN_EVENTS = 5
 
 class Player:
     def __init__(
-        self, worker: Worker, running: Future[None], producer: Producer, reader: Reader
+        self,
+        worker: Worker,
+        running: Future[None],
+        client: Client,
+        producer: Producer,
+        reader: Reader,
     ) -> None:
         self.metrics = worker.metrics
         self.latest: deque[dict[str, Any]] = deque(maxlen=_SHOWN_EVENTS)  # enriched events
         self._worker, self._running = worker, running
-        self._producer, self._reader = producer, reader
+        self._client, self._producer, self._reader = client, producer, reader
         self._unanswered: deque[int] = deque()  # the bytes of each batch
         self._batches = 0
 
@@ -81,10 +88,16 @@ class Player:
         self._batches += 1
 
     def _collect(self) -> None:
-        published = self._reader.poll(0).values[-_SHOWN_EVENTS:]
-        self.latest.extend(msgspec.json.decode(value) for value in published if value)
         while len(self._unanswered) > self._batches - self.metrics.totals["tombstones"]:
             self._unanswered.popleft()
+        span = self._client.spans([_PREDICTIONS])[_PREDICTIONS]
+        while self._reader.position < span.end and not self._running.done():
+            try:
+                published = self._reader.poll(_TURN_SECONDS).values[-_SHOWN_EVENTS:]
+            except TrimmedError:  # only the latest are shown, so nothing is missed
+                self._reader.seek(span.end)
+            else:
+                self.latest.extend(msgspec.json.decode(value) for value in published if value)
 
     def _pause(self) -> None:
         time.sleep(_TURN_SECONDS)
@@ -100,8 +113,8 @@ def playing(model: ModelSettings, pipeline: PipelineSettings) -> Iterator[Player
             cluster.create_topic(topic, 1, {})
         client = stack.enter_context(closing(cluster.connect(_SERVICE.name)))
         producer = stack.enter_context(closing(client.producer()))
-        reader = stack.enter_context(closing(client.reader(Partition(_OUTPUT, 0), 0)))
+        reader = stack.enter_context(closing(client.reader(_PREDICTIONS, 0)))
         worker = Worker(client, Job(_SERVICE, model, pipeline))
         running = stack.enter_context(ThreadPoolExecutor(1)).submit(worker.run)
         stack.callback(worker.stop)
-        yield Player(worker, running, producer, reader)
+        yield Player(worker, running, client, producer, reader)

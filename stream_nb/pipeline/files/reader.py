@@ -26,7 +26,8 @@ _ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp874", "cp932", "gb18030"),
     *("cp949", "big5", *(f"cp{page}" for page in range(1250, 1257))),
 )
-_SPANS_LINES = re.compile(r"\s*(\[\s*(\{|\]?\s*$)|\{[ \t]*[\r\n])")
+_A_WHOLE_LINE = re.compile(rb"[\s\0]*+[^\r\n]++[\r\n]")
+_SPANS_LINES = re.compile(r"\s*+(\[\s*+(\{|\]?\s*+$)|\{[ \t]*[\r\n])")
 _BINARY = re.compile(r"[^\r\n]*[\0-\x08]")  # no header has such characters
 _OBJECT_ON_A_LINE = re.compile(r'^[ \t]*\{\s*["}]', re.MULTILINE)
 
@@ -77,7 +78,7 @@ def _first_lines(blocks: Iterator[bytes]) -> bytes:
     head = b""
     for block in blocks:
         head += block
-        if len(head) > MAX_LINE_BYTES or re.search(rb"[^\s\0][^\r\n]*+[\r\n]", head[-65536:]):
+        if len(head) > MAX_LINE_BYTES or _A_WHOLE_LINE.match(head):
             break
     return head
 
