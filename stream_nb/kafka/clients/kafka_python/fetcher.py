@@ -125,6 +125,9 @@ class KafkaPythonFetcher:
                 messages = self._wait_for_messages(timeout, max_count)
         except (RetriableError, MissingTopicError) as error:
             log.debug("%s; waiting", error)
+            # The library may have moved past messages that the error kept it from returning.
+            for partition, offset in self.positions.items():
+                self._states[partition].seek(offset)
             time.sleep(min(timeout, _IDLE_SECONDS))
             return Records()
         count = count_within([message.serialized_value_size for message in messages], max_bytes)

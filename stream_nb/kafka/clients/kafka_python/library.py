@@ -27,7 +27,7 @@ _SIGN_IN_ERRORS = (
     errors.IllegalSaslStateError,
 )
 # These pass too, though the library does not class them as retriable.
-_PASSING = (errors.RetriableError, errors.UnknownBrokerIdError, errors.BrokerNotAvailableError)
+_PASSING = (errors.RetriableError, errors.BrokerNotAvailableError)
 
 
 class Library:
@@ -79,7 +79,7 @@ class Library:
 
             def network(**config: Any) -> KafkaNetClient:
                 # A constructor that fails would leave its network thread running.
-                return on_failure.enter_context(contextlib.closing(KafkaNetClient(**config)))
+                return on_failure.enter_context(contextlib.closing(_network(config)))
 
             handle = kind(**own | shared, kafka_client=network)
             on_failure.pop_all()
@@ -129,6 +129,25 @@ class Library:
                 await manager.wait_for(answer, seconds * 1000)
 
             manager.run(greet)
+
+
+def _network(config: dict[str, Any]) -> KafkaNetClient:
+    """One that waits for a leader that it has heard of, but whose address it does not know yet.
+
+    The library raises instead, and then never fetches from that broker again.
+    """
+    network = KafkaNetClient(**config)
+    connect = network._manager.get_connection
+
+    def get_connection(node_id: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return connect(node_id, *arguments, **options)
+        except errors.UnknownBrokerIdError:
+            network._manager.cluster.request_update()
+            raise errors.NodeNotReadyError(node_id) from None
+
+    network._manager.get_connection = get_connection
+    return network
 
 
 def when_done(future: Future) -> threading.Event:
