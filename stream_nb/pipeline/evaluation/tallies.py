@@ -16,7 +16,7 @@ from stream_nb.pipeline.evaluation.results import (
 NO_CLASS = -1
 THRESHOLDS = [*(step / 100 for step in range(100)), 0.995, 0.999]
 _CALIBRATION_BINS = 10
-_CURVE_POINTS = 80  # at most; neighbours are merged to stay within it
+_CURVE_POINTS = 50  # at most; neighbours are merged to stay within it
 
 
 def _count(slots: np.ndarray, classes: int) -> np.ndarray:

@@ -54,6 +54,7 @@ def sniff_delimiter(lines: list[bytes]) -> str | None:
     import clevercsv  # slow to load, and JSON never needs it
 
     sample = b"\n".join(lines[:_SNIFFED_LINES])[:100_000].decode(errors="replace")
+    sample = sample.replace("\0", " ")  # which the sniffer refuses, though a cell may hold one
     dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
     return dialect.delimiter or None if dialect else None
 

@@ -113,7 +113,7 @@ def test_the_curve_stays_short_and_adds_up():
     hits = sum(
         p.accuracy * (p.events - s) for p, s in zip(result.learning_curve, ends, strict=False)
     )
-    assert (40 <= len(ends) <= 81, ends[-1]) == (True, 5003)
+    assert (25 <= len(ends) <= 51, ends[-1]) == (True, 5003)
     assert hits == pytest.approx(result.accuracy * 5003)
     assert b"null" not in msgspec.json.encode(result.learning_curve)
 

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import gzip
 import io
@@ -213,6 +214,25 @@ def test_what_cannot_be_read_is_named(content, message):
 
 def test_an_index_column_without_a_name_is_left_out():
     assert read(",x,y\n0,a,b\n1,c,d\n")[0] == {2: {"x": "a", "y": "b"}, 3: {"x": "c", "y": "d"}}
+
+
+def test_a_cell_may_hold_a_zero_byte():
+    assert column("a\0b", "c") == ["a\0b", "c"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    st.sampled_from(list(FORMS)),
+    st.lists(st.tuples(st.integers(0, 200), st.sampled_from(b"\0\xff\"'\\\n\r\t,;.[]{}1e-%("))),
+    st.integers(0, 400),
+)
+def test_damage_gives_bad_lines_or_a_named_error(form, edits, length):
+    content = bytearray(FORMS[form][:length])
+    for place, byte in edits:
+        content.insert(place, byte)
+    with contextlib.suppress(FileError):
+        events, bad = read(bytes(content))
+        assert not events.keys() & bad.keys()
 
 
 def test_years_may_name_columns():
