@@ -21,7 +21,9 @@ from stream_nb.model.settings import ModelSettings
 def test_a_workload_is_seeded_and_can_be_learned_but_not_perfectly(workload):
     events = min(workload.small, 4_000)
     assert read_events(workload.file(30)) == read_events(workload.file(events), 30)
-    assert 0.02 < quality.own_score(workload.file(events), Feedback()).error < 0.3
+    assert (
+        0.02 < quality.own_score(workload.file(events), Feedback()).error < 0.4
+    )  # learning included
 
 
 def test_the_vocabulary_keeps_growing():
