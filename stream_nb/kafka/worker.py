@@ -159,8 +159,7 @@ class Worker:
 
         if self._replica.restored_from:
             self._snapshots.note_existing(self._replica.restored_from)
-        if inputs.owns_first_partition:
-            self._snapshots.write_if_due()
+        self._snapshots.write_if_due(inputs.owns_first_partition)
         self._status.update(inputs, is_busy=stage.was_busy if stage else bool(records))
         if self._status.has_idled_enough and (not stage or stage.is_settled(inputs)):
             self.stop()

@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import time
 
 import pytest
 
@@ -108,19 +109,23 @@ def test_a_restore_ends_when_the_journal_ends_in_an_aborted_transaction(under_wa
     assert_as_if_nothing_happened(under_way, running.worker.model)
 
 
-def test_a_new_owner_waits_for_labels_behind_an_open_transaction(service):
-    first = service.start()
-    service.feed(first, EVENTS[:10])
+def test_a_new_owner_waits_for_labels_behind_an_open_transaction(service, caplog):
+    caplog.set_level("INFO", "stream_nb")
+    workers = [service.start(), service.start()]
+    service.wait_for(lambda: "assigned no partition" in caplog.text)
+    service.feed(workers[0], EVENTS[:10])
+    service.wait_for(lambda: any(running.metrics.totals["events"] for running in workers))
+    standby, owner = sorted(workers, key=lambda running: running.metrics.totals["events"])
+
     blocker = service.kafka.producer(transactional_id=service.name)
     blocker.init_transactions()
     blocker.begin_transaction()
     blocker.send(service.names.journal, b"never committed").get()
-    service.feed(first, EVENTS[10:20])  # committed, but hidden from every reader
-
-    second = service.start(exit_when_idle=0)
-    first.stop()
+    service.feed(owner, EVENTS[10:20])  # committed, but hidden from every reader
+    owner.stop()
     service.send([b"{bad", *EVENTS[20:]])
-    assert not second.metrics.is_ready
+    time.sleep(1)  # in which the standby, now the owner, must not use its model of ten labels
     blocker.abort_transaction()
     blocker.close()
-    assert_as_if_nothing_happened(service, second.join())
+    service.wait_for(lambda: standby.version == len(EVENTS))
+    assert_as_if_nothing_happened(service, standby.stop())

@@ -3,9 +3,11 @@
 import json
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stream_nb.errors import NewerFormatError
 from stream_nb.kafka.batches.input_batch import InputBatch
 from stream_nb.kafka.batches.lessons import Lessons
 from stream_nb.kafka.clients.base import Records
@@ -86,3 +88,9 @@ def test_what_cannot_be_applied_is_skipped_and_counted():
     fold = fold_offline([BASE, *bad, *good, BASE])
     assert fold.progress.skipped == len(bad)
     assert fold.model.digest() == offline(EVENTS[:10])[1].digest()
+
+
+def test_a_setting_from_a_later_release_is_refused_rather_than_skipped():
+    later = {"type": "retune", "settings": {"novelty": 3}}
+    with pytest.raises(NewerFormatError, match="novelty"):
+        entries.decode(entries.FRAME.wrap(msgspec.msgpack.encode(later)))

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from stream_nb.errors import NewerFormatError, SnapshotError
-from stream_nb.kafka.clients.base import Partition
+from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.clients.errors import AccessError
 from stream_nb.kafka.journal import entries
 from stream_nb.kafka.journal.progress import Progress
@@ -107,6 +107,32 @@ def test_journal_growth_brings_a_snapshot_forward(service):
     assert running.metrics.snapshot_at is None
     service.feed(running, labelled(1000, 10))
     service.wait_for(lambda: running.metrics.snapshot_at)
+
+
+def test_a_worker_that_is_always_ahead_of_its_journal_still_snapshots(service):
+    allowance, hooks = [0], {}
+
+    def one_entry_behind(call, timeout, **bounds):
+        if bounds:  # a reader of the snapshot topic
+            return call(timeout, **bounds)
+        records = call(timeout, 1) if allowance[0] > 1 else Records()
+        allowance[0] -= len(records)
+        return records
+
+    def commit(call, *args):
+        call(*args)
+        allowance[0] += 1
+
+    running = service.start(Intercepted(service.connect(), hooks), snapshot_growth=2000)
+    service.wait_for(lambda: running.metrics.is_ready)
+    hooks |= {"reader.poll": one_entry_behind, "producer.commit": commit}
+    for count in range(10, 300, 10):
+        service.feed(running, labelled(10, count - 10))
+        if running.metrics.snapshot_at:
+            break
+    assert running.metrics.snapshot_at
+    hooks.clear()
+    assert_holds(service, count)
 
 
 def test_predictions_go_on_during_an_upload_and_after_a_failed_trim(service, caplog):

@@ -4,6 +4,7 @@ from bisect import bisect_right
 
 import msgspec
 
+from stream_nb.errors import NewerFormatError
 from stream_nb.kafka.framing import Frame
 from stream_nb.model.settings import ModelSettings
 
@@ -102,5 +103,10 @@ def decode(value: bytes | None) -> Entry | None:
     body = FRAME.unwrap(value)
     try:
         return None if body is None else _decoder.decode(body)
-    except (ValueError, RecursionError):
+    except (ValueError, RecursionError) as error:
+        if "unknown field" in str(error):  # only the settings forbid them
+            raise NewerFormatError(
+                f"the journal has a learning setting that this release lacks ({error}); "
+                "upgrade stream-nb"
+            ) from None
         return None

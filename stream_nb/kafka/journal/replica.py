@@ -5,6 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from stream_nb.errors import SnapshotError
 from stream_nb.kafka.clients.base import Client, Partition, Reader
@@ -22,6 +23,14 @@ from stream_nb.pipeline.settings import PipelineSettings
 log = logging.getLogger(__name__)
 
 _REMEDY = "give the service a model with `stream-nb snapshot import`, or use another name"
+
+
+@dataclass
+class Bookmark:
+    """The journal offset at which the fold is the model as it was when this was made."""
+
+    offset: int | None  # None until the worker's own entries have been read back
+    is_void: bool = False  # they came back otherwise, so there is no such offset
 
 
 class Replica:
@@ -48,6 +57,7 @@ class Replica:
         self._tick = tick
         self._reader: Reader | None = None  # None while the fold cannot be trusted
         self._ahead: deque[bytes] = deque()
+        self._bookmarks: dict[bytes, Bookmark] = {}  # by the key of the entry that each awaits
         self.fold = self._new_fold(Progress(journal_id=""), None)
         self.restored_from: Manifest | None = None
         self.is_speculating = False  # the model has learned labels that are not committed yet
@@ -87,16 +97,22 @@ class Replica:
                 self.fold.apply(entry)
         self._ahead.extend(committed)
 
+    def bookmark(self) -> Bookmark:
+        if self._ahead:
+            return self._bookmarks.setdefault(self._ahead[-1], Bookmark(None))
+        return Bookmark(self.fold.progress.offset, is_void=self.needs_restore)
+
     def discard(self) -> None:
         """The model may hold what the journal does not: the next call restores it."""
         self.close()
         self._ahead.clear()
+        while self._bookmarks:
+            self._bookmarks.popitem()[1].is_void = True
 
-    def follow(self, timeout: float = 0) -> None:
+    def follow(self) -> None:
         """Apply every entry that has arrived."""
-        while self._read(timeout):
+        while self._read(0):
             self._tick()
-            timeout = 0
         if self.fold.loss:
             self.discard()
         if self._reader is None:
@@ -148,6 +164,8 @@ class Replica:
                     log.info("another writer's entry came before this worker's own; restoring")
                     self.discard()
                     return False
+                elif key in self._bookmarks:
+                    self._bookmarks.pop(key).offset = offset + 1
                 self.fold.progress.offset = offset + 1
                 self.bytes_read += len(value or b"")
         except BaseException:

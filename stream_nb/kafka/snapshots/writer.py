@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.base import Client
-from stream_nb.kafka.journal.replica import Replica
-from stream_nb.kafka.reading import POLL_SECONDS
+from stream_nb.kafka.journal.progress import Progress
+from stream_nb.kafka.journal.replica import Bookmark, Replica
 from stream_nb.kafka.settings import ServiceSettings
 from stream_nb.kafka.snapshots.folder import SnapshotFolder
 from stream_nb.kafka.snapshots.keeper import Keeper
@@ -23,6 +24,12 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 30.0
 _ABANDON_SECONDS = 5.0
+
+
+class _Draft(NamedTuple):
+    model: Frozen
+    progress: Progress
+    bookmark: Bookmark
 
 
 class _Abandoned(Exception):
@@ -47,6 +54,7 @@ class SnapshotWriter:
         self._keeper = Keeper(client, service, lambda: self._on_progress())
         folder = service.snapshot_dir
         self.folder = SnapshotFolder(folder, service.name) if folder else None
+        self._draft: _Draft | None = None
         self._thread: threading.Thread | None = None
         self._saved_offset = 0
         self._saved_at = time.time()
@@ -60,20 +68,22 @@ class SnapshotWriter:
             self._saved_at = min(manifest.created, time.time())
             self._metrics.snapshot(manifest.created)
 
-    def write_if_due(self) -> None:
-        """Call between batches."""
-        if not self._is_due():
-            return
-        if not self._replica.is_exact:
-            self._replica.follow(POLL_SECONDS)  # the last batch's entries are on their way back
-        if self._replica.is_exact:
-            self._begin()
+    def write_if_due(self, is_owner: bool) -> None:
+        """Call between batches. Only copying the model holds the caller up."""
+        if is_owner and not self._draft and self._is_due():
+            self._draft = self._copy_fold()
+        # Under load a sole worker is always ahead of the journal, so its copy waits for an offset.
+        if self._draft and self._draft.bookmark.is_void:
+            self._draft = None
+        elif self._draft and self._draft.bookmark.offset is not None:
+            self._begin(self._draft)
 
     def write_last(self) -> None:
         """Save what is unsaved, and wait."""
+        self._draft = None
         self.wait()
         if self._replica.is_exact and self._has_news():
-            self._begin()
+            self._begin(self._copy_fold())
             self.wait()
 
     def wait(self) -> None:
@@ -99,10 +109,17 @@ class SnapshotWriter:
     def _has_news(self) -> bool:
         return self._replica.fold.progress.offset > self._saved_offset
 
-    def _begin(self) -> None:
+    def _copy_fold(self) -> _Draft:
         fold = self._replica.fold
-        manifest = Manifest.new(fold.model.version, copy.deepcopy(fold.progress))
-        job = (manifest, fold.model.freeze(), self._replica.bytes_read)
+        progress = copy.deepcopy(fold.progress)
+        return _Draft(fold.model.freeze(), progress, self._replica.bookmark())
+
+    def _begin(self, draft: _Draft) -> None:
+        assert draft.bookmark.offset is not None
+        draft.progress.offset = draft.bookmark.offset
+        manifest = Manifest.new(draft.model.version, draft.progress)
+        job = (manifest, draft.model, self._replica.bytes_read)
+        self._draft = None
         self._thread = threading.Thread(target=self._write, args=job, name="snapshot", daemon=True)
         self._thread.start()
 
