@@ -17,7 +17,7 @@ from stream_nb.kafka.clients.errors import ClientError
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.clients.waiting import REQUEST_SECONDS, retry
 from stream_nb.kafka.settings import check_topic_name
-from stream_nb.kafka.topics import size_limit
+from stream_nb.kafka.topics import rules_of
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.files.chunk import Chunk
 from stream_nb.pipeline.files.settings import FileSettings
@@ -64,7 +64,7 @@ def _prepare_topic(client: Client, topic: str, partitions: int) -> int:
     if not client.topics([topic]):
         client.create_topic(topic, partitions, {})
         say(f"created the topic {topic}")
-    return size_limit(client, topic)
+    return rules_of(client, topic).size_limit
 
 
 def _send_chunk(

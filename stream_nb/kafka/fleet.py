@@ -15,7 +15,7 @@ from stream_nb.kafka.journal.replica import Replica
 from stream_nb.kafka.settings import NameSettings
 from stream_nb.kafka.snapshots.manifest import Manifest
 from stream_nb.kafka.snapshots.store import SnapshotStore
-from stream_nb.kafka.topics import ensure_topics, require_service, size_limit, state_topics
+from stream_nb.kafka.topics import ensure_topics, require_service, rules_of, state_topics
 from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings, differences
 
@@ -70,8 +70,8 @@ def retune(client: Client, names: NameSettings, settings: ModelSettings) -> list
 
 
 def _append(client: Client, names: NameSettings, entry: Entry) -> None:
-    limits = {names.journal: size_limit(client, names.journal)}
-    outbox = Outbox(names, limits)
+    rules = {names.journal: rules_of(client, names.journal)}
+    outbox = Outbox(names, rules)
     outbox.journal(entry)
-    with closing(Transactions(client, names.name, limits)) as transactions:
+    with closing(Transactions(client, names.name, rules)) as transactions:
         transactions.commit(outbox)

@@ -50,8 +50,8 @@ class Inputs:
         self._own = own
         self.topics: dict[str, Topic] = client.topics(topics)
         self._topics_read_at = self._polled_at = time.monotonic()
-        # Ours when their topic was recreated: a late commit may have left an old offset on them.
-        self._recreated: set[Partition] = set()
+        # Offsets of a deleted topic that a late commit left on its successor.
+        self._stale: dict[Partition, int | None] = {}
         self._checked_assignment = 0
         self._first_partition: Partition | None = None
         self.partitions: list[Partition] | None = None  # None while the group is rebalancing
@@ -82,7 +82,7 @@ class Inputs:
         self.is_rewound = True
 
     def committed(self, offsets: Mapping[Partition, int]) -> None:
-        self._recreated -= offsets.keys()
+        self._stale = {key: at for key, at in self._stale.items() if key not in offsets}
 
     def keep_alive(self) -> None:
         """Call during long work. It may rewind, to keep this worker answering its group."""
@@ -115,17 +115,16 @@ class Inputs:
     def assigned(self, committed: Mapping[Partition, int | None]) -> Mapping[Partition, int]:
         self.partitions = sorted(committed)
         self.assignment += 1
-        self._recreated &= committed.keys()
+        self._stale = dict(self._stale.items() & committed.items())
         log.info("assigned %s", ", ".join(map(str, self.partitions)) or "no partition")
         unread = [partition for partition, offset in committed.items() if offset is None]
-        if self._own or self._recreated or (unread and any(self._starts.values())):
+        if self._own or self._stale or (unread and any(self._starts.values())):
             self.rewind()  # where to start depends on topic ids, which are read after the poll
         return {}
 
     def revoked(self, *, lost: bool) -> None:
         if lost:
             log.warning("the group gave this worker's partitions to others; rejoining")
-            self._recreated.clear()
         self.partitions = None
         self.is_sole = False
 
@@ -144,6 +143,12 @@ class Inputs:
         is_new_assignment = self._checked_assignment != self.assignment
         before, now = self.topics, self._client.topics(self._names)
         recreated = [name for name in now if now[name].id != before.get(name, now[name]).id]
+        if recreated and not is_new_assignment:
+            present = [
+                Partition(name, n) for name in recreated for n in range(now[name].partitions)
+            ]
+            ours = [partition for partition in self.partitions or [] if partition in present]
+            self._stale |= self._consumer.committed(ours)
         # A deleted topic keeps its id, for the messages of it that are still to be dealt with.
         self.topics = before | now
         self._topics_read_at = time.monotonic()
@@ -154,8 +159,6 @@ class Inputs:
             self._checked_assignment = self.assignment
         if recreated:
             log.warning("%s was recreated; reading it from its start", ", ".join(recreated))
-            if not is_new_assignment:
-                self._recreated |= {p for p in self.partitions or [] if p.topic in recreated}
             self._rejoin()
 
     def _rejoin(self) -> None:
@@ -173,7 +176,7 @@ class Inputs:
             offsets = {
                 partition: offset
                 for partition, offset in committed.items()
-                if offset is not None and partition not in self._recreated
+                if offset is not None and offset != self._stale.get(partition)
             }
             if unread := [partition for partition in partitions if partition not in offsets]:
                 for partition, span in self._client.spans(unread).items():

@@ -27,6 +27,13 @@ _STATE_SEGMENTS = {"segment.bytes": str(128 << 20)}
 _DEAD_LETTER_CONFIG = {"retention.ms": str(7 * 86_400_000), "retention.bytes": str(1 << 30)}
 
 
+class Rules(NamedTuple):
+    """What a topic demands of a message."""
+
+    size_limit: int = BROKER_SIZE_LIMIT
+    needs_key: bool = False  # it is compacted
+
+
 class Need(NamedTuple):
     name: str
     role: Role
@@ -92,16 +99,16 @@ def topic_problems(client: Client, need: Need) -> list[str]:
     return problems
 
 
-def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
-    """Create what is missing and refuse what is unsafe. Returns each topic's size limit."""
+def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, Rules]:
+    """Create what is missing and refuse what is unsafe."""
     inputs = require_inputs(client, needs)
     existing = client.topics([need.name for need in needs])
-    input_limit = max((size_limit(client, name) for name in inputs), default=BROKER_SIZE_LIMIT)
+    input_limit = max((rules_of(client, name) for name in inputs), default=Rules()).size_limit
     own_limit = max(OWN_SIZE_LIMIT, input_limit + SIZE_MARGIN)
     events = [need.name for need in needs if need.role == "input"]
     input_partitions = max((inputs[name].partitions for name in events), default=1)
 
-    limits = {}
+    rules = {}
     for need in needs:
         if need.name not in existing:
             partitions = input_partitions if need.role in ("output", "pending") else 1
@@ -109,14 +116,17 @@ def ensure_topics(client: Client, needs: Sequence[Need]) -> dict[str, int]:
             log.info("created the topic %s", need.name)
         if problems := topic_problems(client, need):
             raise SettingsError("; ".join(problems))
-        limits[need.name] = size_limit(client, need.name)
-        if need.role in ("journal", "dead letters", "pending") and limits[need.name] <= input_limit:
+        rules[need.name] = rules_of(client, need.name)
+        if (
+            need.role in ("journal", "dead letters", "pending")
+            and rules[need.name].size_limit <= input_limit
+        ):
             log.warning(
                 "the very largest input messages will not fit in %s; mend it with: %s",
                 need.name,
                 _alter_command(need.name, {SIZE_LIMIT: str(own_limit)}),
             )
-    return limits
+    return rules
 
 
 def require_inputs(client: Client, needs: Sequence[Need]) -> dict[str, Topic]:
@@ -134,11 +144,13 @@ def require_service(client: Client, names: NameSettings) -> None:
         raise MissingTopicError(f"there is no service named {names.name}: {topic} does not exist")
 
 
-def size_limit(client: Client, name: str) -> int:
+def rules_of(client: Client, name: str) -> Rules:
     try:
-        return int(client.topic_config(name).get(SIZE_LIMIT, BROKER_SIZE_LIMIT))
+        config = client.topic_config(name)
     except AccessError:
-        return BROKER_SIZE_LIMIT
+        return Rules()
+    compacted = "compact" in config.get("cleanup.policy", "")
+    return Rules(int(config.get(SIZE_LIMIT, BROKER_SIZE_LIMIT)), compacted)
 
 
 def _alter_command(topic: str, config: Mapping[str, str]) -> str:

@@ -99,11 +99,11 @@ class Worker:
     def _start(self, resources: ExitStack) -> tuple[Transactions, Processor, Inputs]:
         """Restore before joining: a worker that is slow or wrongly set up then holds nobody up."""
         job, service = self._job, self._job.service
-        limits = self._persist(lambda: ensure_topics(self._client, self._needs))
-        transactions = Transactions(self._client, service.name, limits)
+        rules = self._persist(lambda: ensure_topics(self._client, self._needs))
+        transactions = Transactions(self._client, service.name, rules)
         resources.enter_context(closing(transactions))
-        processor = Processor(job, limits, self._replica, transactions, self.metrics, self._stage)
-        self._persist(lambda: self._restore_or_found(transactions, Outbox(service, limits)))
+        processor = Processor(job, rules, self._replica, transactions, self.metrics, self._stage)
+        self._persist(lambda: self._restore_or_found(transactions, Outbox(service, rules)))
         fold = self._replica.fold
         founding.check_settings(job, fold)
         log.info("ready at model_version %d", fold.model.version)

@@ -1,9 +1,18 @@
 """Writing a file so that a crash leaves the old one or the new one, never a part."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
+
+_DRAFT_NAME_CHARS = 40
+
+
+def remove_drafts(folder: Path, prefix: str) -> None:
+    """Delete what a crash left of files whose names begin with `prefix`."""
+    for draft in folder.glob(f".{glob.escape(prefix[:_DRAFT_NAME_CHARS])}*.{'?' * 32}.tmp"):
+        draft.unlink(missing_ok=True)
 
 
 def write_atomically(path: str | os.PathLike[str], parts: Iterable[bytes | memoryview]) -> None:
@@ -13,7 +22,7 @@ def write_atomically(path: str | os.PathLike[str], parts: Iterable[bytes | memor
             stream.writelines(parts)
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:40]}.{uuid.uuid4().hex}.tmp")
+    draft = target.with_name(f".{target.name[:_DRAFT_NAME_CHARS]}.{uuid.uuid4().hex}.tmp")
     try:
         file = draft.open("xb")
     except OSError as error:

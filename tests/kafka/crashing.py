@@ -94,5 +94,7 @@ if __name__ == "__main__":
     run.connect = lambda *args: Intercepted(connect(*args), hooks)
     if fault == "file written but not renamed":
         replace = Path.replace
-        Path.replace = lambda old, new: strike() if ".snapshot" in old.name else replace(old, new)
+        Path.replace = lambda old, new: (
+            strike() if Path(new).suffix == ".snapshot" else replace(old, new)
+        )
     main()

@@ -1,8 +1,12 @@
 """Input topics and offsets that change under a service."""
 
+import itertools
+import time
 from contextlib import closing
 
 from stream_nb.kafka.clients.base import Partition
+from stream_nb.kafka.clients.errors import ProducerLostError
+from tests.kafka.faults import Intercepted
 from tests.kafka.service import labelled, offline
 from tests.support.kafka import wait_for
 
@@ -57,6 +61,28 @@ def test_a_topic_recreated_under_a_worker_is_learned_from_its_start(either_servi
     service.feed(running, labelled(50, first=20))  # longer than the old one: no offset is amiss
     running.stop()
     service.assert_exactly_once(labelled(70))
+
+
+def test_a_late_commit_to_a_recreated_topic_skips_nothing_and_a_good_one_counts(service):
+    commits = itertools.count()
+
+    def commit(call, offsets=None, membership=None):
+        turn = next(commits) if offsets else None
+        if turn == 0:  # the old topic's offset lands on the new one
+            recreate(service.kafka, service.input)
+            service.send(labelled(30, first=20))
+            time.sleep(1)
+        call(offsets, membership)
+        if turn == 1:
+            raise ProducerLostError("no answer")
+
+    service.send(labelled(20))
+    running = service.start(Intercepted(service.connect(), {"producer.commit": commit}))
+    service.wait_for(lambda: running.metrics.totals["aborts"])
+    service.send(labelled(1, first=50))
+    service.wait_for(lambda: running.version == 51)
+    running.stop()
+    service.assert_exactly_once(labelled(51))
 
 
 def test_starting_from_latest_skips_only_what_was_there_at_first(either_service):

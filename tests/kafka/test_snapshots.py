@@ -78,8 +78,8 @@ def test_the_journal_is_not_trimmed_for_snapshots_that_do_not_read_back(service)
     assert_holds(service, count)
 
 
-def test_both_topics_and_the_folder_stay_bounded_and_a_week_is_kept(either_service, tmp_path):
-    service = either_service
+def test_both_topics_and_the_folder_stay_bounded_and_a_week_is_kept(new_service, tmp_path):
+    service = new_service("kafka-python")  # the crash tests below trim with the other client
     count = snapshot_rounds(service, 1)
     for days in range(9, 0, -1):
         service.backdate_snapshot(days)

@@ -142,6 +142,17 @@ def test_a_prediction_too_large_for_the_output_is_a_dead_letter(service):
     assert running.metrics.totals["aborts"] == 0
 
 
+def test_a_compacted_topic_gets_keyless_messages_under_their_source(either_service):
+    service = either_service
+    for name in (service.output, service.names.dead_letters):
+        service.kafka.topic(1, {"cleanup.policy": "compact"}, name=name)
+    service.send([*labelled(2), b"{bad"], [b"key"])
+    service.drain()
+    keys = [record.key.decode() for record in service.kafka.read(service.output)]
+    assert keys == ["key", f"{service.input}/0/1"]
+    assert [letter.key.decode() for letter in service.dead_letters()] == [f"{service.input}/0/2"]
+
+
 @pytest.mark.parametrize("topic", ["journal", "snapshots"])
 @pytest.mark.parametrize(
     "config", [{"retention.ms": "604800000"}, {**STATE_CONFIG, "cleanup.policy": "compact"}]

@@ -8,6 +8,7 @@ from stream_nb.kafka.batches.input_batch import pick
 from stream_nb.kafka.clients.base import Headers, Producer, Records
 from stream_nb.kafka.journal import entries
 from stream_nb.kafka.settings import NameSettings
+from stream_nb.kafka.topics import Rules
 from stream_nb.pipeline.problems import Problem
 
 _RECORD_OVERHEAD = 256  # Kafka's own framing of a batch of one, with some to spare
@@ -34,25 +35,25 @@ class _Send(NamedTuple):
 
 
 class Outbox:
-    """`limits` is each topic's max.message.bytes."""
-
-    def __init__(self, names: NameSettings, limits: Mapping[str, int]) -> None:
+    def __init__(self, names: NameSettings, rules: Mapping[str, Rules]) -> None:
         self._names = names
-        self._limits = limits
+        self._rules = rules
         self._sends: list[_Send] = []
         self.entries: dict[bytes, entries.Entry] = {}  # by record key, in order
         self.dead_letters: dict[str, DeadLetter] = {}  # by source: one for a message at most
 
     def room(self, topic: str) -> int:
-        return self._limits[topic] - _RECORD_OVERHEAD
+        return self._rules[topic].size_limit - _RECORD_OVERHEAD
+
+    def needs_key(self, topic: str) -> bool:
+        return self._rules[topic].needs_key
 
     def journal(self, entry: entries.Entry) -> None:
         # The key lets a worker know its own entry without decoding it.
         self.entries[os.urandom(12)] = entry
 
     def dead_letter(self, records: Records, message: int, problem: Problem) -> None:
-        source = f"{records.topics[message]}/{records.partitions[message]}"
-        source += f"/{records.offsets[message]}"
+        source = source_of(records, message)
         original = records.values[message], records.keys[message], records.headers[message]
         self.dead_letters.setdefault(source, DeadLetter(problem, source, *original))
 
@@ -119,15 +120,21 @@ class Outbox:
             ("stream_nb.reason", reason.encode(errors="backslashreplace")),
             ("stream_nb.source", letter.source.encode()),
         ]
-        value, key, headers = letter.value or b"", letter.key, [*(letter.headers or ()), *ours]
+        value, headers = letter.value or b"", [*(letter.headers or ()), *ours]
+        stand_in = letter.source.encode() if self.needs_key(self._names.dead_letters) else None
+        key = stand_in if letter.key is None else letter.key
         room = self.room(self._names.dead_letters)
         if len(value) + len(key or b"") + _headers_size(headers) <= room:
             return letter.value, key, headers
         note = (_TRUNCATED, str(len(value)).encode())
         headers.append(note)
         if len(key or b"") + _headers_size(headers) > room:
-            key, headers = None, [*ours, note]
+            key, headers = stand_in, [*ours, note]
         return value[: max(0, room - len(key or b"") - _headers_size(headers))], key, headers
+
+
+def source_of(records: Records, message: int) -> str:
+    return f"{records.topics[message]}/{records.partitions[message]}/{records.offsets[message]}"
 
 
 def _longest(items: Sequence[bytes | None]) -> int:

@@ -16,6 +16,7 @@ from stream_nb.kafka.clients.base import Records
 from stream_nb.kafka.inputs import Inputs
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal.replica import Replica
+from stream_nb.kafka.topics import Rules
 from stream_nb.pipeline.formats.decoder import Decoder
 from stream_nb.pipeline.metrics.recorder import Metrics
 from stream_nb.pipeline.predictions import Predictions
@@ -37,14 +38,14 @@ class Processor:
     def __init__(
         self,
         job: Job,
-        limits: Mapping[str, int],
+        rules: Mapping[str, Rules],
         replica: Replica,
         transactions: Transactions,
         metrics: Metrics,
         stage: Stage | None,
     ) -> None:
         self._service = job.service
-        self._limits = limits
+        self._rules = rules
         self._replica = replica
         self._transactions = transactions
         self._metrics = metrics
@@ -59,7 +60,7 @@ class Processor:
         # 1. With the poll goes the proof of membership that the commit will show.
         membership, offsets = inputs.group_metadata(), polled.next_offsets()
         records, for_stage = split(polled, self._stage.topics) if self._stage else (polled, polled)
-        outbox, predicted = Outbox(self._service, self._limits), []
+        outbox, predicted = Outbox(self._service, self._rules), []
 
         with self._replica.discarding_on_failure(), self._in_order(records) as each:
             # 2. Decode and predict. A sole worker learns each label as it goes.

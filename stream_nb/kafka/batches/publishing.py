@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from stream_nb.kafka.batches.input_batch import InputBatch, pick
-from stream_nb.kafka.batches.outbox import Outbox
+from stream_nb.kafka.batches.outbox import Outbox, source_of
 from stream_nb.kafka.clients.base import Headers, Records
 from stream_nb.pipeline.predictions import Predictions
 from stream_nb.pipeline.problems import Problem
@@ -67,5 +67,8 @@ def _publish(
     headers: Sequence[Headers | None],
     messages: Sequence[int],
 ) -> None:
+    if outbox.needs_key(topic):
+        pairs = zip(keys, messages, strict=True)
+        keys = [source_of(records, at).encode() if key is None else key for key, at in pairs]
     for index, problem in outbox.publish(topic, values, keys, headers).items():
         outbox.dead_letter(records, messages[index], problem)

@@ -13,15 +13,17 @@ from stream_nb.kafka.clients.errors import (
     RetriableError,
     TooLargeError,
 )
+from stream_nb.kafka.topics import Rules
 
 
 class Transactions:
     """The numbered steps are those of docs/guarantees.md."""
 
-    def __init__(self, client: Client, name: str, limits: Mapping[str, int]) -> None:
+    def __init__(self, client: Client, name: str, rules: Mapping[str, Rules]) -> None:
         self._client = client
         # The size limit of a topic applies to a whole batch of messages.
-        self._sizes = max(limits.values()), min(BATCH_BYTES, min(limits.values()) * 9 // 10)
+        limits = [each.size_limit for each in rules.values()]
+        self._sizes = max(limits), min(BATCH_BYTES, min(limits) * 9 // 10)
         # An id of its own: the group fences a worker that has lost its partitions.
         self._id = f"{name}.{uuid.uuid4().hex}"
         self._producer: Producer | None = None

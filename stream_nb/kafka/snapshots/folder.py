@@ -8,7 +8,7 @@ from stream_nb.errors import SettingsError
 from stream_nb.kafka.snapshots.manifest import Manifest
 from stream_nb.kafka.snapshots.retention import RECOVERY_SNAPSHOTS, last_of_each_day
 from stream_nb.kafka.snapshots.store import Buffer
-from stream_nb.model.atomic import write_atomically
+from stream_nb.model.atomic import remove_drafts, write_atomically
 
 
 class SnapshotFolder:
@@ -29,9 +29,7 @@ class SnapshotFolder:
 
     def write(self, manifest: Manifest, parts: Iterable[Buffer]) -> None:
         stamp = f"{manifest.created_at:%Y%m%d-%H%M%S}-{manifest.progress.offset:015d}"
-        for draft in self._path.glob(".*.tmp"):  # left by a crash
-            if self._pattern.match(draft.name[1:]):
-                draft.unlink(missing_ok=True)
+        remove_drafts(self._path, f"{self._name}-")
         write_atomically(self._path / f"{self._name}-{stamp}.snapshot", parts)
         files = self.files()
         daily = last_of_each_day((self._pattern.findall(path.name)[0], path) for path in files)

@@ -12,7 +12,7 @@ from stream_nb.kafka.clients.errors import TrimmedError
 from stream_nb.kafka.reading import POLL_SECONDS, StallGuard
 from stream_nb.kafka.snapshots import manifest as manifest_format
 from stream_nb.kafka.snapshots.manifest import Manifest
-from stream_nb.kafka.topics import size_limit
+from stream_nb.kafka.topics import rules_of
 
 CHUNK_BYTES = 900_000  # within Kafka's default limit, so any topic will do
 _CHUNKS_IN_FLIGHT = 16
@@ -33,7 +33,7 @@ class SnapshotStore:
     def write(self, manifest: Manifest, parts: Iterable[Buffer]) -> Manifest:
         """Upload the chunks, then the manifest. Until that lands, the snapshot does not exist."""
         topic = self._partition.topic
-        chunk_bytes = min(CHUNK_BYTES, size_limit(self._client, topic) * 9 // 10)
+        chunk_bytes = min(CHUNK_BYTES, rules_of(self._client, topic).size_limit * 9 // 10)
         first_offset = self.span().end
         size = checksum = chunks = 0
         with closing(self._client.producer(max_batch_bytes=chunk_bytes)) as producer:
