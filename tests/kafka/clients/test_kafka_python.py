@@ -50,3 +50,13 @@ def test_an_error_after_messages_were_taken_does_not_skip_them(client, kafka, cl
     kafka.send(topic, numbered(5))
     member.poll_until(lambda: member.consumer.positions() == {Partition(topic, 0): 5})
     assert member.values == numbered(5)
+
+
+def test_a_topic_missing_from_one_metadata_answer_is_read_again(client, kafka, closing):
+    """The reason to rejoin is gone by the time that the join begins."""
+    topic = kafka.topic()
+    member = closing(Member(client, [topic])).join()
+    member.consumer._fetcher._consumer._coordinator._metadata_snapshot = {topic: set()}
+    member.poll_until(lambda: member.notices == ["revoked"])
+    kafka.send(topic, numbered(5))
+    assert member.read(5) == numbered(5)

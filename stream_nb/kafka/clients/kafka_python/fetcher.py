@@ -64,6 +64,8 @@ class _Membership(ConsumerRebalanceListener):
                 return True
             self._revoked(self._coordinator._generation.is_lost())
             self._share = None
+            # Or there is no join, and so no new share, if the reason for it passes meanwhile.
+            self._coordinator.request_rejoin()
             self._join = self._consumer._manager.call_soon(self._join_group)
             self._joined = when_done(self._join)
         if self._joined.wait(timeout):
