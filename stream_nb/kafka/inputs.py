@@ -25,7 +25,9 @@ class OwnTopic(Protocol):
     @property
     def own_topic(self) -> str: ...
 
-    def resume(self, inputs: "Inputs") -> Mapping[Partition, int]:
+    def resume(
+        self, inputs: "Inputs", committed: Mapping[Partition, int]
+    ) -> Mapping[Partition, int]:
         """Where to read its partitions from. Called after every assignment and rewind."""
 
 
@@ -170,17 +172,18 @@ class Inputs:
 
     def _seek_to_committed(self) -> None:
         self._check_topics()
-        own = self._own.resume(self) if self._own and self.partitions is not None else {}
-        if partitions := self.partitions:
+        if (partitions := self.partitions) is not None:
             committed = self._consumer.committed(partitions)
             offsets = {
                 partition: offset
                 for partition, offset in committed.items()
                 if offset is not None and offset != self._stale.get(partition)
             }
+            if self._own:
+                offsets.update(self._own.resume(self, offsets))
             if unread := [partition for partition in partitions if partition not in offsets]:
                 for partition, span in self._client.spans(unread).items():
                     offsets[partition] = self._starts.get(self.source(partition), span.start)
-            self._consumer.seek({**offsets, **own})
+            self._consumer.seek(offsets)
             self._consumer.resume(partitions)
         self.is_rewound = False

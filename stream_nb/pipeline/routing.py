@@ -11,6 +11,7 @@ from msgspec import Meta
 from stream_nb.errors import SettingsError
 from stream_nb.model.labels import label_key, label_name
 from stream_nb.pipeline.formats.decoder import Decoded
+from stream_nb.pipeline.ids import id_text
 from stream_nb.pipeline.topic_names import check_topic_name
 
 # The command line imports this module for its settings, and --help must not wait for numba.
@@ -179,7 +180,7 @@ def _by_class(table: dict[str, Value], setting: str) -> dict[str, Value]:
 def _as_ids(given: Sequence[Any], defaults: Sequence[str]) -> list[bytes]:
     """The id that feedback on each event must quote."""
     ids = [default if own is None else own for own, default in zip(given, defaults, strict=True)]
-    return [each.encode() if type(each) is str else msgspec.json.encode(each) for each in ids]
+    return [each.encode() if type(each) is str else id_text(each).encode() for each in ids]
 
 
 def _as_digits(numbers: list[float] | list[int]) -> list[bytes]:

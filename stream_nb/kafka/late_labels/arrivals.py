@@ -1,16 +1,17 @@
 """Turns input events, and messages of the labels topic, into items for the pending topic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import NamedTuple
 
 from stream_nb.kafka.batches.input_batch import InputBatch, pick
-from stream_nb.kafka.clients.base import Records
+from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.late_labels import scoring
-from stream_nb.kafka.late_labels.pending import Event, Label, encode_item, id_text
+from stream_nb.kafka.late_labels.pending import Event, Label, encode_item
 from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.decoder import Decoded
 from stream_nb.pipeline.formats.json_objects import decode_objects
+from stream_nb.pipeline.ids import id_text
 from stream_nb.pipeline.predictions import Predictions, message_ids
 from stream_nb.pipeline.problems import Problem
 
@@ -69,6 +70,17 @@ def unusable_labels(batch: InputBatch, engine: Engine) -> dict[int, Problem]:
         no_label = Problem("bad_label", f"its field {settings.label_field!r} is missing or blank")
         problems |= {row: no_label for row, name in enumerate(events.labels) if name is None}
     return problems | refused_classes(events.labels, engine) | events.bad_labels | events.refused
+
+
+def name_whole_events(batch: InputBatch, source_of: Callable[[Partition], str]) -> None:
+    """Give each that has no id one that no other message has, even in a recreated topic."""
+    ids = batch.events.ids
+    if None in ids:
+        nameless = [row for row, own in enumerate(ids) if own is None]
+        for partition, rows in batch.by_partition(nameless):
+            source = source_of(partition)
+            for row in rows:
+                ids[row] = f"{source}/{batch.offsets[row]}"
 
 
 def refused_classes(labels: Sequence[str | None], engine: Engine) -> dict[int, Problem]:

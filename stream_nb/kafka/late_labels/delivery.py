@@ -1,7 +1,6 @@
 """The second half of the join: put what one pending partition yields into the transaction."""
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 
 import msgspec
 import numpy as np
@@ -12,9 +11,10 @@ from stream_nb.kafka.batches.stage import Turn
 from stream_nb.kafka.clients.base import Partition
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal.entries import Correct, Learn, Position
+from stream_nb.kafka.journal.fold import NOTHING_LEARNED
 from stream_nb.kafka.late_labels.arrivals import refused_classes
 from stream_nb.kafka.late_labels.forwarding import ENTRY_OVERHEAD
-from stream_nb.kafka.late_labels.join import Join
+from stream_nb.kafka.late_labels.join import MOST_BYTES, Join
 from stream_nb.kafka.late_labels.matching import Outcome
 from stream_nb.kafka.late_labels.pending import Label
 from stream_nb.pipeline.problems import Problem
@@ -40,14 +40,19 @@ class Delivery:
         self.outcomes: list[Outcome] = []
 
         joined, expired = f"joined:{self._source}", f"expired:{self._source}"
-        delivered, _ = turn.fold.mark(joined)
-        self._deliver(join.outcomes_after(delivered))
-        self.expiry = join.expire(turn.fold.mark(expired))
+        done = {name: turn.fold.mark(name) for name in (joined, expired)}
+        if done[joined] == NOTHING_LEARNED and join.committed_before:
+            # The journal was lost and begun again. Only the group still knows what was delivered.
+            done = {joined: (join.committed_before - 1, 0), expired: (join.committed_before, 0)}
+        self._deliver(join.outcomes_after(done[joined][0]))
+        self.expiry = join.expire(done[expired])
         for label in self.expiry.unmatched:
             self._reject(label, _unmatched(label))
         reached = {joined: (self._offset, 0), expired: self.expiry.position}
         self.marks: dict[str, Position] = {
-            name: position for name, position in reached.items() if position > turn.fold.mark(name)
+            name: mark
+            for name in reached
+            if (mark := max(reached[name], done[name])) > turn.fold.mark(name)
         }
 
     def _deliver(self, outcomes: list[Outcome]) -> None:
@@ -67,13 +72,15 @@ class Delivery:
         """Their positions are the last offset joined and a running number, so they only grow."""
         firsts = [each for each in self.outcomes if each.kind in ("matched", "whole_event")]
         yield from self._lessons(firsts)
-        numbers = count(len(firsts))
-        for each in self.outcomes:
+        corrections = [each for each in self.outcomes if each.old is not None]
+        if sum(len(each.event.packed) for each in corrections) > MOST_BYTES:
+            corrections = _net(corrections)
+        for number, each in enumerate(corrections, len(firsts)):
             if each.old is not None:
                 yield Correct(
                     self._source,
                     offset=self._offset,
-                    record=next(numbers),
+                    record=number,
                     old=each.old,
                     new=each.label.name,
                     event=each.event.packed,
@@ -104,6 +111,15 @@ class Delivery:
         value = label.value or msgspec.json.encode({"id": label.id, "label": label.name})
         letter = DeadLetter(problem, source, value, label.key, label.headers)
         self._turn.outbox.dead_letters[source] = letter
+
+
+def _net(corrections: list[Outcome]) -> list[Outcome]:
+    """One for each event, from its first class to its last: every entry repeats the event."""
+    by_event: dict[int, Outcome] = {}
+    for each in corrections:
+        first = by_event.get(each.event.address, each)
+        by_event[each.event.address] = msgspec.structs.replace(first, label=each.label)
+    return list(by_event.values())
 
 
 def _unmatched(label: Label) -> Problem:

@@ -47,6 +47,7 @@ class Forwarding:
         engine = self._turn.fold.engine
         batch = arrivals.read_labels(records, engine)
         problems = arrivals.unusable_labels(batch, engine)
+        arrivals.name_whole_events(batch, self._turn.inputs.source)
         publishing.reject_messages(self._turn.outbox, batch)
         publishing.reject_rows(self._turn.outbox, batch, problems)
         rows = self._unsent(batch, problems)

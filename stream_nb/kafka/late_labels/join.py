@@ -21,6 +21,7 @@ from stream_nb.kafka.late_labels.timeline import Point, Timeline
 MOST_BYTES = (
     32 << 20
 )  # read from the spool for one transaction; a short label can name a long event
+_MOST_REPEATS = 10_000  # items of much-used ids for one transaction: each costs many plain ones
 _MOST_EXPIRED = 5000  # labels looked at for one transaction
 # A label that found no event when it came: its place in the topic, and in the spool.
 _WAITING = np.dtype([(name, np.int64) for name in ("offset", "item", "address", "size")])
@@ -62,7 +63,8 @@ class Expiry(NamedTuple):
 class Join:
     """What it finds stays in `outcomes` until it is committed, so an abort undoes nothing here."""
 
-    def __init__(self, folder: str | None) -> None:
+    def __init__(self, folder: str | None, committed_before: int = 0) -> None:
+        self.committed_before = committed_before  # the group's offset when this join began
         self._spool, self._waiting = Spool(folder), Spool(folder)
         self._events, self._labels = Index(folder), Index(folder)
         self._timeline = Timeline()
@@ -84,7 +86,9 @@ class Join:
         while records:
             batch = _Batch(records, self._spool.end)
             rows, earlier = self._look_up(batch)
-            if len(records) == 1 or earlier[SIZE].sum() <= MOST_BYTES:
+            repeats = len(rows) - 2 * len(_distinct(batch.entries[KEY, rows]))
+            is_light = earlier[SIZE].sum() <= MOST_BYTES and repeats <= _MOST_REPEATS
+            if is_light or len(records) == 1:
                 self._store(batch)
                 self._match(batch, rows, earlier)
                 count = len(batch.items)

@@ -70,9 +70,10 @@ class History:
         learned: list[Label] = []
         waiting: list[Label] = []
         for label in self._labels_for(event):
-            (learned if self.event_for(label) else waiting).append(label)
+            is_learned = any(self._meet(each, label) for each in reversed(self.events))
+            (learned if is_learned else waiting).append(label)
         outcomes = []
-        if learned:
+        if learned and event.odds is not None:
             winner = max(learned, key=_rank)
             stand_in = self.event_for(winner)
             if stand_in and _displaces(event, stand_in):
@@ -124,6 +125,6 @@ def _rank(label: Label) -> tuple[int, int, int]:
 
 def _displaces(event: Event, stand_in: Event) -> bool:
     """A label with extra fields looks like a whole event, until the real one turns up."""
-    if event.odds is None or event.inline_label is not None or stand_in.odds is not None:
+    if event.inline_label is not None or stand_in.odds is not None:
         return False
     return msgspec.msgpack.decode(event.packed) != msgspec.msgpack.decode(stand_in.packed)

@@ -1,7 +1,6 @@
 """The pending topic's records: `SNBP`, a version byte, then MessagePack. Times are Unix ms."""
 
 import time
-from typing import Any
 
 import msgspec
 
@@ -76,19 +75,6 @@ def decode(value: bytes | None) -> tuple[Record, list[Item]] | None:
         return record, list(map(decode_item, record.items if isinstance(record, Arrivals) else ()))
     except (ValueError, RecursionError):
         return None
-
-
-def id_text(raw: Any) -> str:
-    """What every spelling of one id has in common.
-
-    >>> [id_text(raw) for raw in (7, 7.0, "7", True, {"b": 1, "a": 2})]
-    ['7', '7', '7', 'true', '{"a":2,"b":1}']
-    """
-    if isinstance(raw, str):
-        return raw
-    if isinstance(raw, float) and raw.is_integer():
-        raw = int(raw)
-    return msgspec.json.encode(raw, order="sorted").decode()
 
 
 def now_ms() -> int:

@@ -8,13 +8,24 @@ from typing import BinaryIO
 
 import numpy as np
 
-_SMALLEST_SEGMENT = 4 << 20
+_OPEN_FILES = 10_240  # the most that macOS grants
+_SMALLEST_SEGMENT = 16 << 20
 _NEAR = 1024  # bytes that are quicker to read past than to skip
 _SEGMENT_SHARE = 4  # a segment grows to a quarter of the whole, so that open files stay few
 
 
 def scratch_file(folder: str | None) -> BinaryIO:
     return tempfile.TemporaryFile(dir=folder, prefix="stream-nb-")
+
+
+def allow_many_files() -> None:
+    """Each pending partition holds some tens open, and the usual soft limit is 1,024."""
+    import resource  # not on Windows, where the rest of the service still runs
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 class Spool:

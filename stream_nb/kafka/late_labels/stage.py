@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from stream_nb.errors import StreamNBError
@@ -18,7 +18,7 @@ from stream_nb.kafka.late_labels.delivery import Delivery
 from stream_nb.kafka.late_labels.forwarding import Forwarding
 from stream_nb.kafka.late_labels.join import Join
 from stream_nb.kafka.late_labels.pacemaker import Pacemaker
-from stream_nb.kafka.late_labels.spool import scratch_file
+from stream_nb.kafka.late_labels.spool import allow_many_files, scratch_file
 from stream_nb.pipeline.metrics.recorder import Metrics
 from stream_nb.pipeline.predictions import Predictions
 
@@ -49,17 +49,19 @@ class LateLabels:
         self._deliveries: list[Delivery] = []
         self._tombstones = 0
         self._is_cut_short = False
+        allow_many_files()
         with self._using_disk():
             scratch_file(job.labels.index_dir).close()
 
-    def resume(self, inputs: Inputs) -> dict[Partition, int]:
+    def resume(self, inputs: Inputs, committed: Mapping[Partition, int]) -> dict[Partition, int]:
         owned = {p: inputs.source(p) for p in inputs.partitions or [] if p.topic == self.own_topic}
         for partition, (source, join) in list(self._joins.items()):
             if owned.get(partition) != source:
                 join.close()
                 del self._joins[partition]
         for partition in owned.keys() - self._joins.keys():
-            self._joins[partition] = owned[partition], Join(self._job.labels.index_dir)
+            join = Join(self._job.labels.index_dir, committed.get(partition, 0))
+            self._joins[partition] = owned[partition], join
         self._pacemaker.restart()
         self._ends = None
         spans = self._client.spans(owned) if owned else {}

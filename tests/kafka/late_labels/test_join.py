@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from stream_nb.kafka.late_labels import index, join, pending, spool
 from stream_nb.kafka.late_labels.index import ADDRESS, Index
 from stream_nb.kafka.late_labels.join import Join
+from stream_nb.kafka.late_labels.matching import MOST_PER_ID
 from stream_nb.kafka.late_labels.pending import Arrivals, Event, Heartbeat, Label
 
 WINDOW = 10
@@ -129,6 +131,16 @@ def test_an_event_that_is_sent_twice_is_learned_once():
 def test_an_id_is_free_again_after_the_window():
     items = event(1, 0), label(1, 1, "a", 1), event(1, 50), label(1, 51, "b", 2)
     assert [each[0] for each in play([arrivals(0, *items)])[0]] == ["matched", "matched"]
+
+
+def test_one_id_on_every_whole_event_costs_a_bounded_number_of_steps(monkeypatch):
+    steps = count()
+    monkeypatch.setattr(
+        "stream_nb.kafka.late_labels.timeline.Timeline.overlapped", lambda *_: next(steps) >= 0
+    )
+    pairs = [(Event("", 0, b"\x80", None, None, None), label("", 0, "a", n)) for n in range(300)]
+    assert len(play([arrivals(0, *pair) for pair in pairs])[0]) == 300
+    assert next(steps) < 300 * 5 * MOST_PER_ID
 
 
 def test_the_index_finds_what_a_dictionary_would():

@@ -5,15 +5,18 @@ import math
 import random
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
+from kafka.errors import TopicAlreadyExistsError
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.errors import AbortableError, ProducerLostError
+from stream_nb.kafka.topics import STATE_CONFIG
 from tests.kafka.faults import Intercepted
 from tests.kafka.service import Service, header, labelled, offline
+from tests.support.kafka import wait_for
 
 HOUR = 3_600_000
 
@@ -289,6 +292,42 @@ def test_a_killed_worker_leaves_no_file_and_loses_nothing(late, start_worker, tm
     assert worker.wait() == -signal.SIGKILL
     assert list(tmp_path.iterdir()) == []
     assert late.drain().worker.model.digest() == offline(events)[1].digest()
+
+
+def recreate(kafka, topic, config=None):
+    kafka.admin.delete_topics([topic])
+
+    def created():
+        with suppress(TopicAlreadyExistsError):
+            return kafka.topic(config=config, name=topic)
+
+    wait_for(created)
+
+
+def test_whole_events_in_a_recreated_topic_are_new_ones(late):
+    late.label([{"text": "x", "label": "spam"}])
+    late.drain()
+    recreate(late.kafka, late.labels)
+    late.label([{"text": "y", "label": "ham"}])
+    assert counts(late.drain().worker.model) == {"spam": 1, "ham": 1}
+
+
+def test_after_a_lost_journal_nothing_is_learned_again(late):
+    events = labelled(20)
+    late.send(unlabelled(events))
+    late.label(by_id(events[:15]))
+    late.drain()
+    for topic in (late.names.journal, late.names.snapshots):
+        recreate(late.kafka, topic, STATE_CONFIG)
+    late.label(by_id(events[15:]))
+    assert late.drain().version == 5
+
+
+def test_endless_changes_of_mind_about_a_long_event_make_a_small_transaction(late):
+    late.send([{"id": 1, "text": "word " * 100_000}])
+    late.label({"id": 1, "label": label} for label in ["spam", "ham"] * 500)
+    assert counts(late.drain().worker.model) == {"ham": 1}
+    assert sum(map(len, late.journal())) < 50_000_000
 
 
 def test_a_frozen_model_is_scored_but_not_taught(late):
