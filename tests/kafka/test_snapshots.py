@@ -244,3 +244,13 @@ def test_the_store_finds_snapshots_among_torn_and_interleaved_ones(either_servic
         write(store, 1800)
         kafka.send(topic, [b"damaged", None], [b"x/manifest", b"y/manifest"])
         assert {m.id: store.read(m) for m in store.manifests()} == contents
+
+
+def test_a_sole_worker_cannot_outrun_its_snapshots_for_long(service):
+    def only_when_waited_for(call, timeout, *bounds, **named):
+        return call(timeout, *bounds, **named) if timeout else Records()
+
+    client = Intercepted(service.connect(), {"reader.poll": only_when_waited_for})
+    service.send(labelled(100))
+    running = service.start(client, batch_size=1, snapshot_growth=2000)
+    service.wait_for(lambda: running.metrics.snapshot_at)

@@ -23,6 +23,9 @@ from stream_nb.pipeline.settings import PipelineSettings
 log = logging.getLogger(__name__)
 
 _REMEDY = "give the service a model with `stream-nb snapshot import`, or use another name"
+# Entries from before its last batch that a sole worker may still have to read back.
+_MOST_UNREAD = 32
+_READ_BACK_SECONDS = 0.25
 
 
 @dataclass
@@ -57,6 +60,7 @@ class Replica:
         self._tick = tick
         self._reader: Reader | None = None  # None while the fold cannot be trusted
         self._ahead: deque[bytes] = deque()
+        self._most_ahead = 0
         self._bookmarks: dict[bytes, Bookmark] = {}  # by the key of the entry that each awaits
         self.fold = self._new_fold(Progress(journal_id=""), None)
         self.restored_from: Manifest | None = None
@@ -96,6 +100,7 @@ class Replica:
             else:
                 self.fold.apply(entry)
         self._ahead.extend(committed)
+        self._most_ahead = len(committed) + _MOST_UNREAD
 
     def bookmark(self) -> Bookmark:
         if self._ahead:
@@ -111,7 +116,8 @@ class Replica:
 
     def follow(self) -> None:
         """Apply every entry that has arrived."""
-        while self._read(0):
+        # Snapshots, and so trimming, wait for what is read back: it must keep up with the writing.
+        while self._read(_READ_BACK_SECONDS if len(self._ahead) > self._most_ahead else 0):
             self._tick()
         if self.fold.loss:
             self.discard()
