@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,10 @@ from stream_nb.model.events import EventReader
 from stream_nb.model.explain import Explanation, clue_bound, explanation
 from stream_nb.model.jobs import new_job
 from stream_nb.model.kernel import eviction, layout, loop, ranking, tables
-from stream_nb.model.kernel.layout import Events, Job
+from stream_nb.model.kernel.features import extract
+from stream_nb.model.kernel.layout import Events, Features, Job
 from stream_nb.model.merge import merge_into
-from stream_nb.model.scratch import scratch
+from stream_nb.model.scratch import FIRST_RUN, scratch
 from stream_nb.model.settings import FEATURE_SETTINGS, ModelSettings, differences
 from stream_nb.model.snapshot import Frozen
 from stream_nb.model.storage import Arrays, Storage, clone
@@ -43,6 +45,7 @@ class Model:
         self.reader = EventReader(settings)
         self.known = Classes(settings, labels)
         self.storage = Storage(settings, arrays)
+        self._scoring = int(self.storage.state.rules[0].scoring)
         self.storage.state.classes["fixed_prior"] = self.known.fixed_priors()
 
     @property
@@ -68,20 +71,31 @@ class Model:
 
     def run(self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()) -> None:
         """Predict and learn each event in turn. `new_labels` names classes as they are reached."""
+        features, coming = scratch.features, iter(new_labels)
         with self.lock:
-            row, status = loop.run.call(self.storage.state, scratch.work, events, job, 0)
-            if status == loop.DONE:
+            if not extract.call(self._scoring, features, events, 0, FIRST_RUN):
+                self._run_over(features, events, job, coming)
                 return
-            coming = iter(new_labels)
-            try:
-                while status != loop.DONE:
-                    self._serve(status, job, row, coming)
-                    row, status = loop.run.call(self.storage.state, scratch.work, events, job, row)
-            finally:
-                if len(self.known.labels) > self.storage.head.classes:  # interrupted in between
-                    self.known = Classes(self.settings, self.known.labels[:-1])
-                    self.storage.widen(len(self.known.labels))
-                self.storage.trim()
+            with closing(scratch.runs(self._scoring, events)) as runs:
+                for features in runs:
+                    self._run_over(features, events, job, coming)
+
+    def _run_over(
+        self, features: Features, events: Events, job: Job, coming: Iterator[Hashable]
+    ) -> None:
+        storage = self.storage
+        row, status = loop.run.call(storage.state, scratch.work, features, events, job, 0)
+        if status == loop.DONE:
+            return
+        try:
+            while status != loop.DONE:
+                self._serve(status, job, row, coming)
+                row, status = loop.run.call(storage.state, scratch.work, features, events, job, row)
+        finally:
+            if len(self.known.labels) > storage.head.classes:  # interrupted in between
+                self.known = Classes(self.settings, self.known.labels[:-1])
+                storage.widen(len(self.known.labels))
+            storage.trim()
 
     def _serve(self, status: int, job: Job, row: int, coming: Iterator[Hashable]) -> None:
         """Do what the compiled loop stopped for."""
@@ -115,7 +129,7 @@ class Model:
             unlabelled = np.full(1, layout.NO_LABEL, np.int32)
             job = new_job(unlabelled, classes=len(labels), clues=clue_bound(event))
             self.run(event, job)
-            return explanation(event, job, labels)
+            return explanation(job, labels)
 
     def describe(self, words: int = 10) -> Description:
         with self.lock:

@@ -87,6 +87,12 @@ def _candidates(model: Frozen) -> _Candidates:
     return _Candidates(places[owners], cells["label"], lifts, np.sqrt(rate) * lifts)
 
 
+def _says_little(field: layout.Record, feature: layout.Record, value: str) -> bool:
+    """True for a text's length, and for the pieces of names, which are shown whole."""
+    holds_names = field.vocabulary[layout.WHOLE] and not field.vocabulary[layout.PAIRS]
+    return value.startswith("<about ") or bool(holds_names and feature.view_id == layout.WORDS)
+
+
 def _telling(model: Frozen, candidates: _Candidates, label: int, count: int) -> list[Evidence]:
     fields, chosen = model.arrays["fields"], dict[tuple[str, str], Evidence]()
     own = np.flatnonzero((candidates.labels == label) & (candidates.worths > 0))
@@ -97,6 +103,8 @@ def _telling(model: Frozen, candidates: _Candidates, label: int, count: int) -> 
         value = feature_word(model, feature)
         for field in fields[fields["key"] == feature.field_key]:
             name, kind = field_path(model, field), layout.VIEW_NAMES[feature.view_id]
+            if _says_little(field, feature, value):
+                continue
             # A number's bins overlap, and a one-word string is a word and a category: show one.
             identity = name, "" if feature.view_id == layout.BINS else value
             chosen.setdefault(identity, Evidence(name, kind, value, float(candidates.lifts[at])))

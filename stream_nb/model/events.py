@@ -3,7 +3,6 @@
 import math
 import sys
 import threading
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,8 +12,9 @@ import numpy as np
 from stream_nb.errors import EventError
 from stream_nb.model import limits
 from stream_nb.model.kernel import layout, unpack
+from stream_nb.model.kernel.arithmetic import READ_PAST_END
 from stream_nb.model.kernel.layout import Events
-from stream_nb.model.kernel.text import letter_table
+from stream_nb.model.kernel.text import letter_table, normalise
 from stream_nb.model.settings import ModelSettings
 
 _KINDS = {
@@ -34,6 +34,7 @@ _FAULTS = {
     layout.NOT_AN_OBJECT: "an event must be an object (a dict) of fields",
     layout.ODD_KEY: "a field's name is not a string",
 }
+_FINISHED = ("pending", "kind", "number", "start", "stop")
 _NO_BYTES = np.empty(0, np.uint8)
 
 
@@ -89,56 +90,49 @@ def _list_header(count: int) -> bytes:
     return b"\xdd" + count.to_bytes(4, "big")
 
 
-def _read_numeral(text: bytes) -> float:
+def _read_numeral(text: str) -> float:
     try:
         return float(text) + 0.0
     except ValueError:
         return math.nan
 
 
-def _spell_number(number: float) -> bytes:
-    return repr(int(number) if number.is_integer() else number).encode()
-
-
-def _normalised(text: bytes) -> bytes:
-    return unicodedata.normalize("NFKC", text.decode(errors="ignore")).casefold().encode()
+def _spell_number(number: float) -> str:
+    return repr(int(number) if number.is_integer() else number)
 
 
 def _finish_values(events: Events, value_count: int, text_size: int) -> Events:
     """Do the conversions that compiled code left pending."""
-    values, text = events.values[:value_count], events.text[:text_size].tobytes()
-
-    def pending(kind: int) -> tuple[np.ndarray, list[bytes]]:
-        places = np.flatnonzero(values["pending"] == kind)
-        spans = zip(values["start"][places].tolist(), values["stop"][places].tolist(), strict=True)
-        return places, [text[start:stop] for start, stop in spans]
-
-    numerals, spelled = pending(layout.NUMERAL)
-    if spelled:
-        numbers = values["number"][numerals] = np.array(list(map(_read_numeral, spelled)))
-        values["kind"][numerals[~np.isfinite(numbers)]] = layout.IGNORE
-
-    foreign, strings = pending(layout.FOREIGN)
-    unspelled = np.flatnonzero(values["pending"] == layout.UNSPELLED)
-    added = [*map(_normalised, strings), *map(_spell_number, values["number"][unspelled].tolist())]
-    edges = np.cumsum([text_size, *map(len, added)])
-    places = np.concatenate([foreign, unspelled])
-    values["start"][places], values["stop"][places] = edges[:-1], edges[1:]
-    all_text = np.frombuffer(bytearray().join([text, *added]), np.uint8)
-    return Events(events.rows, events.values, all_text, letter_table(ascii_only=not strings))
+    values, text, added = events.values[:value_count], events.text.data, bytearray()
+    # Items of a memoryview are read and written ten times faster than those of an array.
+    columns: list[Any] = [values[name].data for name in _FINISHED]
+    pending, kinds, numbers, starts, stops = columns
+    for at in values["pending"].nonzero()[0].tolist():
+        string = str(text[starts[at] : stops[at]], "utf-8", "ignore")  # it may have been cut
+        if pending[at] == layout.NUMERAL:
+            numbers[at] = _read_numeral(string)
+            kinds[at] = layout.NUMBER if math.isfinite(numbers[at]) else layout.IGNORE
+            continue
+        string = normalise(string) if pending[at] == layout.FOREIGN else _spell_number(numbers[at])
+        starts[at] = text_size + len(added)
+        added += string.encode()
+        stops[at] = text_size + len(added)
+    all_text = bytearray().join([text[:text_size], added, bytes(READ_PAST_END)])
+    letters = letter_table(ascii_only=added.isascii())
+    return Events(events.rows, events.values, np.frombuffer(all_text, np.uint8), letters)
 
 
 def _empty_events(rows: int, size: int) -> Events:
     """Room for `size` bytes of usual events. Pages that are never written cost nothing."""
     values = np.empty(size // 4 + 64, layout.VALUE)
-    text = np.empty(2 * size + 1024, np.uint8)
+    text = np.empty(3 * size + 1024, np.uint8)
     return Events(np.empty(rows, layout.ROW), values, text, letter_table(ascii_only=True))
 
 
 class EventReader(threading.local):
     """Applies the field rules. It learns nothing, and each thread gets its own scratch space."""
 
-    _ONE_EVENT_BYTES = 2048
+    _ONE_EVENT_BYTES = 8192
 
     def __init__(self, settings: ModelSettings, hidden: Iterable[str] = ()) -> None:
         """Of the globs in `fields` that match, the one with the most literal characters wins."""
@@ -157,7 +151,7 @@ class EventReader(threading.local):
             rules,
             np.array(bytearray().join(patterns), np.uint8),
             np.zeros(limits.MAX_DEPTH, unpack.NESTING),
-            np.zeros(limits.MAX_PATH_BYTES + 1, np.uint8),
+            np.zeros(limits.MAX_PATH_BYTES + READ_PAST_END, np.uint8),
             self._progress,
             float(settings.true_threshold) if is_bernoulli else math.nan,
             _NO_BYTES,

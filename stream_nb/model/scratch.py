@@ -1,31 +1,65 @@
-"""Each thread's working space, which all models share."""
+"""Each thread's working space, which all models share, and the extraction of features into it."""
 
 import threading
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from stream_nb.model.kernel import layout
-from stream_nb.model.limits import MAX_FEATURES, MAX_VALUES
+from stream_nb.model.kernel.compiled import AHEAD
+from stream_nb.model.kernel.features import extract
+from stream_nb.model.kernel.layout import Events, Features
+from stream_nb.model.limits import MAX_FEATURES, MAX_TEXT_BYTES
 from stream_nb.model.settings import CLASS_LIMIT
+
+# Features extracted at a time. The first run is short, since the model waits for it; later ones
+# are longer, since each change of run waits for the GIL.
+FIRST_RUN, _LONGEST_RUN = 8_000, 128_000
+
+
+def _new_features() -> Features:
+    most = _LONGEST_RUN + MAX_FEATURES + AHEAD + 1
+    slots = 1 << (3 * MAX_FEATURES).bit_length()
+    return Features(
+        made=np.zeros(1, layout.MADE),
+        group_edges=np.empty(_LONGEST_RUN + 1, np.int64),
+        groups=np.empty(most, layout.GROUP),
+        found=np.empty(most, layout.FOUND),
+        bounds=np.empty(2 * MAX_TEXT_BYTES + 2, np.int32),
+        tokens=np.empty(MAX_FEATURES // 2, layout.TOKEN),
+        seen=np.empty(slots, np.uint32),
+        seen_at=np.empty(slots, np.uint32),
+    )
 
 
 class Scratch(threading.local):
     """Sized for the largest event. Pages that no event reaches take no memory."""
 
     def __init__(self) -> None:
+        self.features, self._next_features = _new_features(), _new_features()
         self.work = layout.Work(
+            groups=self.features.groups,
+            found=self.features.found,
             tally=np.zeros(1, layout.TALLY),
             needs=np.zeros(1, layout.NEEDS),
-            groups=np.empty(MAX_VALUES * layout.VIEWS, layout.GROUP),
-            found=np.empty(MAX_FEATURES, layout.FOUND),
-            tokens=np.empty(MAX_FEATURES // 2, layout.TOKEN),
-            seen=np.empty(1 << (3 * MAX_FEATURES).bit_length(), np.uint32),
             evidence=np.empty(4096),
             lanes=np.empty((layout.LANES, layout.TABLES * CLASS_LIMIT)),
         )
 
     def grow(self) -> None:
         self.work = self.work._replace(evidence=np.empty(2 * len(self.work.evidence)))
+
+    def runs(self, scoring: int, events: Events) -> Generator[Features, None, None]:
+        """`self.features`, then the later runs, each extracted while the one before is in use."""
+        ready, spare, size, has_more = self.features, self._next_features, FIRST_RUN, True
+        with ThreadPoolExecutor(1, "stream-nb-features") as helper:
+            while has_more:
+                row, size = ready.made[0].stop_row, min(2 * size, _LONGEST_RUN)
+                coming = helper.submit(extract.call, scoring, spare, events, int(row), size)
+                yield ready
+                ready, spare, has_more = spare, ready, coming.result()
+        yield ready
 
 
 scratch = Scratch()

@@ -15,7 +15,6 @@ from stream_nb.model.settings import ModelSettings
 _USABLE = 0.9  # of max_memory; the rest is the arrays' room to grow into
 _AFTER_EVICTION = 0.65  # of a limit; so that one sweep pays for many events
 _PRIOR_LABELS = 3_000  # the prior follows about this many recent labels
-_LEAST_ITEMS = 16
 _SCORINGS = {
     "multinomial": layout.MULTINOMIAL,
     "bernoulli": layout.BERNOULLI,
@@ -70,10 +69,10 @@ def _rules(settings: ModelSettings) -> np.ndarray:
 
 
 class Storage:
-    """Owns a `State`. Arrays are resized in place, so no view of one may outlive a call."""
+    """Owns a `State`. Its arrays are replaced as they grow, so keep none between calls."""
 
     def __init__(self, settings: ModelSettings, arrays: Arrays | None = None) -> None:
-        """Takes `arrays` over: they must own their memory."""
+        """Takes `arrays` over."""
         self._max_memory = int(settings.max_memory)
         self.state = State(
             **(arrays or _empty_arrays()),
@@ -106,8 +105,9 @@ class Storage:
 
     def widen(self, classes: int) -> None:
         """Give the arrays that are kept by class this many classes."""
-        state, known = self.state, self.head.classes
-        self._resize(state.classes, known, classes)
+        known = self.head.classes
+        self._resize("classes", known, classes)
+        state = self.state
         totals = np.zeros((*state.totals.shape[:-1], classes))
         moments = np.zeros((len(state.moments), classes), layout.MOMENTS)
         totals[..., :known], moments[:, :known] = (
@@ -126,18 +126,22 @@ class Storage:
         faded = head.unit > LARGEST_UNIT
         if faded:
             self._rescale()
-        if tables.too_many_fields(head, limit):
+        # Features go with their field, or they would outlive its totals and count again later.
+        if crowded := tables.too_many_fields(head, limit):
             self._evict_fields(int(_AFTER_EVICTION * tables.FIELD_SHARE * limit))
-        if faded or tables.too_many_features(head, limit):
+        if faded or crowded or tables.too_many_features(head, limit):
             budget = int(_AFTER_EVICTION * limit) - int(tables.field_bytes(head))
-            eviction.evict_features.call(self.state, budget, np.zeros(eviction.WORTH_STEPS, int))
-            self._refit({})
-            self.rebuild_levels(with_sums=True)
+            bytes_by_step = np.zeros(eviction.WORTH_STEPS, int)
+            try:
+                eviction.evict_features.call(self.state, budget, bytes_by_step)
+            finally:  # Ctrl-C must not leave the index pointing at features that have moved
+                self._refit({})
+                self.rebuild_levels(with_sums=True)
 
     def rebuild_levels(self, with_sums: bool) -> None:
         if self.state.rules[0].scoring == layout.BERNOULLI:
             while not bernoulli.rebuild.call(self.state, with_sums):
-                self._resize(self.state.levels, 0, 2 * len(self.state.levels))
+                self._resize("levels", 0, 2 * len(self.state.levels))
 
     @contextlib.contextmanager
     def unlimited(self) -> Iterator[None]:
@@ -149,32 +153,38 @@ class Storage:
         finally:
             self.state.rules["byte_limit"] = limit
 
-    @staticmethod
-    def _resize(array: np.ndarray, used: int, size: int) -> None:
-        """In place, since a copy would double the memory. All past `used` ends up zero."""
-        array[used:size].view(np.uint8).fill(0)
-        array.resize((size, *array.shape[1:]), refcheck=False)
-
-    def _item_bytes(self, name: str) -> int:
-        with_index = {"fields": tables.bytes_per_field(self.head), "features": tables.FEATURE_BYTES}
-        return int(with_index.get(name, getattr(self.state, name).itemsize))
+    def _resize(self, name: str, used: int, size: int) -> None:
+        """One array at a time, so that the memory never doubles. All past `used` ends up zero."""
+        old = getattr(self.state, name)
+        new = np.zeros((size, *old.shape[1:]), old.dtype)
+        new[:used].view(np.uint8)[...] = old[:used].view(np.uint8)
+        self.state = self.state._replace(**{name: new})
 
     def _refit(self, needs: Mapping[str, int]) -> None:
         """Share the free memory between the arrays, and index them anew."""
-        head, state = self.head, self.state
-        free = self._max_memory - sum(needs[name] * self._item_bytes(name) for name in needs)
-        growth = max(1.0, min(2.0, free / max(1, tables.model_bytes(head))))
-        sizes = {
-            name: max(_LEAST_ITEMS, int(head[name] * growth) + needs.get(name, 0))
-            for name in GROWING
-        }
-        for name in sorted(GROWING, key=lambda name: sizes[name] > len(getattr(state, name))):
-            self._resize(getattr(state, name), head[name], sizes[name])  # those that shrink first
-        self._resize(state.totals, head.fields, sizes["fields"])
-        self._resize(state.moments, head.fields, sizes["fields"])
-        self._resize(state.field_index, 0, index.SLOTS_PER_RECORD * sizes["fields"])
-        self._resize(state.feature_index, 0, index.SLOTS_PER_RECORD * sizes["features"])
-        index.fill_indexes.call(state, True)
+        head = self.head
+        least = self.state.head.copy()[0]
+        for name in GROWING:
+            least[name] = max(1, head[name] + needs.get(name, 0))
+        room = (
+            self._max_memory
+            - self.state.head.nbytes
+            - self.state.classes.nbytes
+            - self.state.rules.nbytes
+        )
+        growth = max(1.0, min(2.0, room / tables.model_bytes(least)))
+        sizes = {name: int(least[name] * growth) for name in GROWING}
+        indexed = self.state._replace(
+            field_index=np.zeros(index.SLOTS_PER_RECORD * sizes["fields"], np.uint64),
+            feature_index=np.zeros(index.SLOTS_PER_RECORD * sizes["features"], np.uint64),
+        )
+        index.fill_indexes.call(indexed, True)
+        self.state = indexed
+        del indexed  # or it would keep the old arrays alive
+        self._resize("totals", head.fields, sizes["fields"])
+        self._resize("moments", head.fields, sizes["fields"])
+        for name in GROWING:
+            self._resize(name, head[name], sizes[name])
 
     def _rescale(self) -> None:
         """Bring the unit back to 1, before it overflows."""
@@ -186,7 +196,7 @@ class Storage:
         self.head.unit = 1.0
 
     def _evict_fields(self, budget: int) -> None:
-        """Keep the worthiest fields. Their features go at the next sweep of features."""
+        """Keep the worthiest fields. A sweep of features must follow."""
         head, state = self.head, self.state
         fields = state.fields[: head.fields]
         worth = eviction.worth(fields["mentions"], head.version - fields["last_seen"])

@@ -92,6 +92,13 @@ def _name_labels(raw: list[Any]) -> tuple[list[str | None], dict[int, Problem]]:
     return labels, problems
 
 
+def _past_limits(taken: list[Any], reader: EventReader) -> dict[int, str]:
+    """An id or label may be published again, so it may not be nested without end either."""
+    if set(map(type, taken)).isdisjoint((dict, list)):
+        return {}
+    return reader.read([{"": item} for item in taken]).refused
+
+
 def _preserved(event: Event, settings: PipelineSettings) -> Event:
     """A copy that taking the id and label out of the event leaves whole."""
     if "." not in settings.id_field + settings.label_field:
@@ -110,10 +117,12 @@ def prepare(
     labels: Sequence[Any] | None,
 ) -> Batch:
     originals = [_preserved(event, settings) for event in events] if settings.enrich else None
-    names, bad_labels = _name_labels(_take(events, settings.label_field, labels))
+    raw_labels = _take(events, settings.label_field, labels)
+    names, bad_labels = _name_labels(raw_labels)
     own_ids = _take(events, settings.id_field, ids)
     unpacked = reader.read(events)
-    refused = {row: Problem("past_limit", reason) for row, reason in unpacked.refused.items()}
+    reasons = _past_limits(own_ids, reader) | _past_limits(raw_labels, reader) | unpacked.refused
+    refused = {row: Problem("past_limit", reasons[row]) for row in sorted(reasons)}
     for row in refused:
         names[row] = None
         bad_labels.pop(row, None)

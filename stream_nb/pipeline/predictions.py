@@ -113,7 +113,7 @@ class Predictions:
         for row in np.flatnonzero(self.reasons).tolist():
             records[row].reason = REASONS[self.reasons[row]]
         if self._settings.explain:
-            explained = read_clues(batch.unpacked.events, self._job.clues)
+            explained = read_clues(self._job.clues)
             for record, evidence in zip(records, explained, strict=True):
                 record.explanation = evidence
         if batch.originals is None:

@@ -10,11 +10,8 @@ import pytest
 
 from stream_nb import NaiveBayes
 from stream_nb.model.core import Model
-from stream_nb.model.settings import ModelSettings
-from stream_nb.pipeline.engine import Engine
-from stream_nb.pipeline.settings import PipelineSettings
 from tests.support import streams
-from tests.support.models import each_scoring, plain_counts
+from tests.support.models import each_scoring, new_engine, plain_counts
 
 MAIL = [{"text": "cheap pills", "label": "spam"}, {"text": "lunch today", "label": "ham"}]
 TOO_DEEP = json.loads('{"a":' * 40 + "1" + "}" * 40)
@@ -24,13 +21,6 @@ UPKEEP = {
     "half-life": {"max_memory": "1 MB", "half_life": 7},
 }
 each_upkeep = pytest.mark.parametrize("upkeep", UPKEEP.values(), ids=UPKEEP)
-
-
-def new_engine(**settings):
-    ours = {
-        name: settings.pop(name) for name in PipelineSettings.__struct_fields__ & settings.keys()
-    }
-    return Engine(Model(ModelSettings(**settings)), PipelineSettings(**ours))
 
 
 def predict(engine, events, **arguments):

@@ -3,9 +3,8 @@
 import json
 
 from stream_nb.model.core import Model
-from stream_nb.pipeline.engine import Engine
-
 from stream_nb.model.settings import ModelSettings
+from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.decoder import Decoder
 from stream_nb.pipeline.formats.settings import FormatSettings
 from stream_nb.pipeline.settings import PipelineSettings

@@ -5,6 +5,7 @@ import numbers
 import os
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import cycle
 from typing import Any, Self
 
 import msgspec
@@ -17,7 +18,7 @@ from stream_nb.model.core import Model
 from stream_nb.model.describe import Description
 from stream_nb.model.events import EventReader, to_builtin
 from stream_nb.model.explain import Explanation
-from stream_nb.model.jobs import new_job
+from stream_nb.model.jobs import new_job, row_dicts
 from stream_nb.model.kernel.layout import JOINT, NO_LABEL, PROBABILITIES, Job
 from stream_nb.model.labels import class_name
 from stream_nb.model.settings import ModelSettings, differences
@@ -164,10 +165,8 @@ class Estimator(base.Classifier):
         """
         answers: list[dict[Any, float]] = []
         for job in self._learn(list(events), list(labels), weights, predict=True):
-            rows, known = job.outputs.tolist(), job.answers["classes"]
-            for row in np.flatnonzero(known < job.outputs.shape[1]).tolist():
-                del rows[row][known[row] :]
-            answers += map(dict, map(zip, [self._model.known.labels] * len(rows), rows))
+            keys = cycle(self._model.known.labels[: job.outputs.shape[1]])
+            answers += row_dicts(keys, job.outputs, job.answers["classes"])
         return answers
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
@@ -248,8 +247,8 @@ class Estimator(base.Classifier):
         self, labels: Sequence[Any], may_add: Sequence[bool] | None = None
     ) -> tuple[np.ndarray, list[Hashable]]:
         try:
-            set(labels)  # or an array would pass for a missing label
-            labels = list(map(_label_or_none, labels))
+            if any(_label_or_none(label) is not label for label in set(labels)):
+                labels = list(map(_label_or_none, labels))
             places, new, refused = self._model.known.assign(labels, False, may_add)
         except TypeError as error:
             raise EventError(f"a label must be hashable: {error}") from None

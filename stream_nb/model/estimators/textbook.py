@@ -36,10 +36,10 @@ class _Counting(_Textbook):
         """For an event of one feature: its counts, and its field's totals and vocabulary."""
         with self._model.lock:
             self.predict_proba_one(x)  # leaves what it found in the scratch space
-            state, group = self._model.live(), scratch.work.groups[0]
-            if not scratch.work.tally[0].groups or group["field"] < 0:
+            state, group = self._model.live(), scratch.features.groups[0]
+            if not scratch.features.made[0].groups or group["field"] < 0:
                 return Counter(), Counter(), 0
-            counts, place = Counter[Hashable](), scratch.work.found[0].feature
+            counts, place = Counter[Hashable](), scratch.features.found[0].feature
             if place >= 0:
                 counts = statistics.feature_counts(state, state.arrays["features"][place])
             totals = state.arrays["totals"][group["field"], group.view_id, layout.PLAIN]

@@ -9,11 +9,11 @@ import math
 import numpy as np
 from numpy import float64, int64, uint64
 
-from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.compiled import inner, read_eight
 
-EMPTY_HASH = uint64(0xCBF29CE484222325)  # FNV-1a
-_FNV_PRIME = uint64(0x100000001B3)
-_GOLDEN_RATIO = uint64(0x9E3779B97F4A7C15)
+# Odd, and with no pattern in their bits: the fractional parts of the golden ratio and of root 3.
+_GOLDEN_RATIO, _ROOT_THREE = uint64(0x9E3779B97F4A7C15), uint64(0xBB67AE8584CAA73B)
+READ_PAST_END = 8  # bytes that an array needs after the last span that is read in eights
 
 MANTISSA_BITS = 52
 _EXPONENT_BIAS = 1023
@@ -26,23 +26,27 @@ LOG_OF_ZERO = -10_000.0
 
 
 @inner
-def hash_byte(hashed: uint64, byte: int) -> uint64:
-    return (hashed ^ uint64(byte)) * _FNV_PRIME
-
-
-@inner
-def hash_bytes(hashed: uint64, data: np.ndarray) -> uint64:
-    for i in range(len(data)):
-        hashed = hash_byte(hashed, data[i])
-    return hashed
+def low_bytes(count: int) -> uint64:
+    """A mask of the first bytes of eight."""
+    half = uint64(4 * min(count, 8))  # a shift by all 64 bits is undefined
+    return (uint64(1) << half << half) - uint64(1)
 
 
 @inner
 def combine(first: uint64, second: int | uint64) -> uint64:
     """A hash of an ordered pair, with both halves of the result well mixed."""
-    mixed = (first * _FNV_PRIME + uint64(second)) * _GOLDEN_RATIO
+    mixed = (first * _ROOT_THREE + uint64(second)) * _GOLDEN_RATIO
     mixed = (mixed ^ (mixed >> uint64(32))) * _GOLDEN_RATIO
     return mixed ^ (mixed >> uint64(29))
+
+
+@inner
+def hash_span(data: np.ndarray, start: int, stop: int) -> uint64:
+    hashed = uint64(stop - start + 1)
+    while stop - start > 8:
+        hashed = combine(hashed, read_eight(data, start))
+        start += 8
+    return combine(hashed, read_eight(data, start) & low_bytes(stop - start))
 
 
 @inner

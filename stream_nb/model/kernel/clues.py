@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stream_nb.model.kernel import layout, spelling
-from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel import layout, paths, spelling
+from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.index import MISSING
 from stream_nb.model.kernel.layout import SINGLE, TABLES, Events, State, Work
 from stream_nb.model.kernel.scoring import absence_score, prior_score, weigh
@@ -46,15 +46,16 @@ def collect(
     absent = absence_score(state, best) - absence_score(state, second)
     _place_clue(clues, 1, absent, layout.ABSENT_CLUE)
     count, evidence = 2, work.lanes[SINGLE, : TABLES * classes]
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         value = events.values[group.value]
         for i in range(group.first, group.stop if group.evidence_at != MISSING else 0):
-            plain, hard = weigh(state, work, group, work.found[i : i + 1], evidence)
+            plain, hard = weigh(state, work, group, i, i + 1, evidence)
             weight = plain * (evidence[best] - evidence[second])
             weight += hard * (evidence[classes + best] - evidence[classes + second])
             at = _place_clue(clues, count, weight, group.view_id) if weight else MISSING
             if at != MISSING:
                 count += 1
-                clues[at].name_at, clues[at].name_size = value.name_at, value.name_size
+                size = clues[at].name_size = min(value.name_size, layout.MAX_CLUE_NAME)
+                paths.spell(events.text, signed(value.name_at), clues[at].name[:size])
                 clues[at].word_size = spelling.write(work.found[i], events.text, clues[at].word)

@@ -69,6 +69,11 @@ class Entry:
 AHEAD = 16  # items; how far a pass over an array prefetches
 
 
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.gep(data, [arguments[1]])
+
+
 def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
     """Ask the processor to start loading `array[position]`, so that cache misses overlap.
 
@@ -76,8 +81,8 @@ def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        item = _address(context, builder, signature, arguments)
+        address = builder.bitcast(item, cgutils.voidptr_t)
         int32 = ir.IntType(32)
         prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
         function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
@@ -88,4 +93,15 @@ def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
     return numba.void(array, numba.intp), generate
 
 
+def _read_eight(_typing: Any, array: Any, position: Any) -> Any:
+    """The eight bytes from `array[position]` on as one number, the first of them lowest."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(array, numba.intp), generate
+
+
+read_eight = cast(Callable[[np.ndarray, int], np.uint64], intrinsic(_read_eight))
 prefetch = cast(Callable[[np.ndarray, Any], None], intrinsic(_prefetch))

@@ -2,8 +2,8 @@
 
 from numpy import uint64
 
-from stream_nb.model.kernel import bernoulli, tables
-from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel import bernoulli, paths, tables
+from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.index import MISSING, find
 from stream_nb.model.kernel.layout import (
     BERNOULLI,
@@ -37,22 +37,31 @@ def _set_plain(state: State, cell: Record, view: int, count: float) -> None:
 
 
 @inner
+def _cell_to_count(state: State, events: Events, group: Record, found: Record, label: int) -> int:
+    """Find or add a feature and its cell. MISSING at the memory limit."""
+    if found.feature == MISSING:
+        field_key = state.fields[group.field].key
+        found.feature = tables.add_feature(state, found.key, field_key, group.view_id)
+        if found.feature == MISSING:
+            return MISSING
+        if state.rules[0].keep_words:
+            tables.spell_feature(state, found.feature, found, events.text)
+    return tables.cell_for(state, found.feature, label)
+
+
+@inner
 def _count_features(
     state: State, work: Work, events: Events, group: Record, label: int, plain: float, hard: float
 ) -> None:
     field, counted = state.fields[group.field], 0.0
     for i in range(group.first, group.stop):
         found = work.found[uint64(i)]
-        place = found.feature
-        if place == MISSING:
-            place = tables.add_feature(state, found.key, field.key, group.view_id)
-            if place == MISSING:
-                continue
-            if state.rules[0].keep_words:
-                tables.spell_feature(state, place, found, events.text)
-        at = tables.cell_for(state, place, label)
+        at = signed(found.own_cell)
         if at == MISSING:
-            continue
+            at = _cell_to_count(state, events, group, found, label)
+            if at == MISSING:
+                continue
+        place = found.feature
         feature, cell = state.features[uint64(place)], state.cells[uint64(at)]
         tables.mention(state, field, feature, plain)
         feature.last_seen = state.head[0].version
@@ -90,9 +99,9 @@ def _meet_field(state: State, work: Work, events: Events, g: int, plain: float) 
     if group.field == MISSING:
         group.field = find(state.field_index, state.fields, value.field_key)
     if group.field == MISSING:
-        name = events.text[value.name_at : value.name_at + value.name_size]
-        weight = first_weight(work.tally[0].groups)
-        group.field = tables.add_field(state, value.field_key, name, weight)
+        weight, name_at = first_weight(len(work.groups)), state.head[0].names
+        group.field = tables.add_field(state, value.field_key, signed(value.name_size), weight)
+        paths.spell(events.text, signed(value.name_at), state.names[name_at : state.head[0].names])
     if group.field != MISSING and (g == 0 or work.groups[g - 1].value != group.value):
         state.fields[group.field].mentions += plain
         state.fields[group.field].last_seen = state.head[0].version
@@ -108,7 +117,7 @@ def count_example(
     """
     counted = state.classes[label]
     counted.examples = counted.examples + plain if plain > 0 else reduced(counted.examples, -plain)
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         if plain > 0:
             _meet_field(state, work, events, g, plain)

@@ -1,12 +1,11 @@
-"""From one event's values to groups of features, each looked up in the model."""
+"""From events' values to groups of features. This reads nothing learned, so it can run ahead."""
 
 import numpy as np
 from numpy import float64, uint64
 
 from stream_nb.model.kernel import spelling
-from stream_nb.model.kernel.arithmetic import EMPTY_HASH, MANTISSA_BITS, combine, hash_bytes, log
-from stream_nb.model.kernel.compiled import inner, prefetch, signed
-from stream_nb.model.kernel.index import MISSING, find, home, likely_place
+from stream_nb.model.kernel.arithmetic import MANTISSA_BITS, combine, hash_span, log
+from stream_nb.model.kernel.compiled import Entry, inner, signed
 from stream_nb.model.kernel.layout import (
     AUTO,
     BERNOULLI,
@@ -23,12 +22,11 @@ from stream_nb.model.kernel.layout import (
     WHOLE,
     WORDS,
     Events,
-    Record,
-    State,
-    Work,
+    Features,
 )
 from stream_nb.model.kernel.spelling import NO_PIECE
 from stream_nb.model.kernel.text import NO_STEM, add_edge, tokenise
+from stream_nb.model.limits import MAX_FEATURES
 
 _SHORT_BYTES = 64  # a string up to this long is also a category
 _PAIRED_TOKENS = 128  # past this, words alone say enough, at a third of the time and memory
@@ -37,138 +35,147 @@ _LENGTH_SCALE = spelling.LENGTH_STEPS / np.log(2)
 
 
 @inner
-def _add(work: Work, hashed: uint64, piece: uint64, second: uint64, amount: float) -> None:
-    tally = work.tally[0]
-    if tally.found < len(work.found):
-        found = work.found[uint64(tally.found)]
-        found.key, found.piece, found.second_piece, found.amount = hashed, piece, second, amount
-        tally.found += 1
+def _add(
+    features: Features,
+    hashed: uint64,
+    piece: uint64,
+    second: uint64,
+    amount: float,
+    wanted: bool = True,
+) -> None:
+    made = features.made[0]
+    found = features.found[uint64(made.found)]
+    found.key, found.piece, found.second_piece, found.amount = hashed, piece, second, amount
+    made.found += wanted & (made.found < made.found_limit)
 
 
 @inner
-def _add_words(work: Work, tokens: np.ndarray, with_shapes: bool) -> None:
+def _add_words(features: Features, tokens: np.ndarray, with_shapes: bool) -> None:
     for i in range(len(tokens)):
         token = tokens[i]
-        if token.piece != NO_PIECE:
-            _add(work, token.word, token.piece, NO_PIECE, 1.0)
-            if with_shapes and token.shape != token.word:
-                _add(work, token.shape, token.shape_piece, NO_PIECE, 1.0)
+        _add(features, token.word, token.piece, NO_PIECE, 1.0, token.piece != NO_PIECE)
+        if with_shapes and token.shape != token.word:
+            _add(features, token.shape, token.shape_piece, NO_PIECE, 1.0)
 
 
 @inner
-def _add_counts(work: Work, events: Events, values: np.ndarray, rich: bool) -> None:
+def _add_counts(features: Features, events: Events, values: np.ndarray, rich: bool) -> None:
     for i in range(len(values)):
         value = values[i]
         if value.kind == COUNTS and (value.number > 0 or not rich):
-            hashed = hash_bytes(EMPTY_HASH, events.text[value.start : value.stop])
+            hashed = hash_span(events.text, signed(value.start), signed(value.stop))
             amount = 1.0 if rich else value.number
-            _add(work, hashed, spelling.span(value.start, value.stop), NO_PIECE, amount)
+            _add(features, hashed, spelling.span(value.start, value.stop), NO_PIECE, amount)
 
 
 @inner
-def _add_pairs(work: Work, tokens: np.ndarray) -> None:
+def _add_pairs(features: Features, tokens: np.ndarray) -> None:
     for i in range(len(tokens) - 1):
         left, right = tokens[i], tokens[i + 1]
-        _add(work, combine(left.shape, right.shape), left.shape_piece, right.shape_piece, 1.0)
+        _add(features, combine(left.shape, right.shape), left.shape_piece, right.shape_piece, 1.0)
 
 
 @inner
-def _add_stems(work: Work, tokens: np.ndarray) -> None:
+def _add_stems(features: Features, tokens: np.ndarray) -> None:
     for i in range(len(tokens)):
-        if tokens[i].stem != NO_STEM:
-            _add(work, tokens[i].stem, tokens[i].stem_piece, NO_PIECE, 1.0)
+        token = tokens[i]
+        _add(features, token.stem, token.stem_piece, NO_PIECE, 1.0, token.stem != NO_STEM)
 
 
 @inner
-def _add_wholes(work: Work, events: Events, values: np.ndarray, rich: bool, phrase: bool) -> None:
+def _add_wholes(
+    features: Features, events: Events, values: np.ndarray, rich: bool, phrase: bool
+) -> None:
     for i in range(len(values)):
         value = values[i]
         size = signed(value.stop) - value.start
         if value.kind == CATEGORY or (rich and value.kind == AUTO and size <= _SHORT_BYTES):
-            hashed = hash_bytes(EMPTY_HASH, events.text[value.start : value.stop])
-            _add(work, hashed, spelling.span(value.start, value.stop), NO_PIECE, 1.0)
+            hashed = hash_span(events.text, signed(value.start), signed(value.stop))
+            _add(features, hashed, spelling.span(value.start, value.stop), NO_PIECE, 1.0)
         if phrase and value.kind <= TEXT:
             length = spelling.mark(spelling.LENGTH, int(log(size + 1.0) * _LENGTH_SCALE))
-            _add(work, length, length, NO_PIECE, 1.0)
+            _add(features, length, length, NO_PIECE, 1.0)
 
 
 @inner
-def _add_bin(work: Work, number: float, bits: int, amount: float) -> None:
+def _add_bin(features: Features, number: float, bits: int, amount: float) -> None:
     dropped = uint64(MANTISSA_BITS - bits)
     start = float64(number).view(uint64) >> dropped << dropped
-    _add(work, combine(start, bits), spelling.mark(spelling.BIN, bits), start, amount)
+    _add(features, combine(start, bits), spelling.mark(spelling.BIN, bits), start, amount)
 
 
 @inner
-def _add_numbers(work: Work, values: np.ndarray, view: int) -> None:
+def _add_numbers(features: Features, values: np.ndarray, view: int) -> None:
     for i in range(len(values)):
         number = values[i].number
         if values[i].kind != NUMBER:
             continue
         if view == GAUSSIAN:
-            _add_bin(work, number, MANTISSA_BITS, number)
+            _add_bin(features, number, MANTISSA_BITS, number)
         else:
             for bits in _BIN_BITS:
-                _add_bin(work, number, bits, 1.0)
+                _add_bin(features, number, bits, 1.0)
 
 
 @inner
-def _merge_repeats(state: State, work: Work, found: np.ndarray) -> int:
+def _merge_repeats(scoring: int, features: Features, found: np.ndarray) -> int:
     """Keep each feature once, and return how many are left."""
-    adds_up = state.rules[0].scoring not in (WEIGHTED, BERNOULLI)
     slots = 16
-    while slots < 8 * len(found) and slots < len(work.seen):  # sparse, so that probes rarely clash
+    while slots < 8 * len(found) and slots < len(
+        features.seen
+    ):  # sparse, so that probes rarely clash
         slots *= 2
-    seen, mask = work.seen[:slots], uint64(slots - 1)
+    seen, mask = features.seen[:slots], uint64(slots - 1)
     seen[:] = 0
     kept = 0
     for i in range(len(found)):
-        slot = found[i].key & mask
-        while seen[slot] and found[uint64(seen[slot] - 1)].key != found[i].key:
+        slot, mark = found[i].key & mask, found[i].key >> uint64(32) | uint64(1)
+        while min(uint64(seen[slot]), seen[slot] ^ mark):  # neither empty nor this key
             slot = (slot + uint64(1)) & mask
-        if seen[slot]:
-            first = found[uint64(seen[slot] - 1)]
-            amount = found[i].amount
-            first.amount = first.amount + amount if adds_up else max(first.amount, amount)
-        else:
-            if kept != i:
-                found[uint64(kept)] = found[i]
-            kept += 1
-            seen[slot] = kept
+        is_new, seen[slot] = seen[slot] == 0, mark
+        found[uint64(kept)] = found[i]
+        if scoring != WEIGHTED and is_new:
+            features.seen_at[slot] = kept
+        elif scoring != WEIGHTED:
+            first, amount = found[features.seen_at[slot]], found[i].amount
+            first.amount = (
+                max(first.amount, amount) if scoring == BERNOULLI else first.amount + amount
+            )
+        kept += is_new
     return kept
 
 
 @inner
 def _close_group(
-    state: State, work: Work, events: Events, value: int, field: int, view: int, may_repeat: bool
+    scoring: int, features: Features, events: Events, value: int, view: int, may_repeat: bool
 ) -> None:
     """Make a group of the features added since the last one, and give them their keys."""
-    tally = work.tally[0]
-    first = work.groups[tally.groups - 1].stop if tally.groups else 0
-    found = work.found[first : tally.found]
+    made = features.made[0]
+    first = features.groups[made.groups - 1].stop if made.groups else 0
+    found = features.found[first : made.found]
     if len(found) == 0:
         return
     salt = combine(events.values[value].field_key, view)
     for i in range(len(found) if view != GAUSSIAN else 0):
         found[i].key = combine(salt, found[i].key)
-        prefetch(state.feature_index, home(state.feature_index, found[i].key))
     if may_repeat and len(found) > 1:
-        tally.found = first + _merge_repeats(state, work, found)
-    group = work.groups[tally.groups]
-    group.value, group.field, group.view_id = value, field, view
-    group.first, group.stop = first, tally.found
-    tally.groups += 1
+        made.found = first + _merge_repeats(scoring, features, found)
+    group = features.groups[made.groups]
+    group.value, group.view_id = value, view
+    group.first, group.stop = first, made.found
+    made.groups += 1
 
 
 @inner
-def _tokenise_field(events: Events, values: np.ndarray, work: Work) -> tuple[int, bool]:
+def _tokenise_field(events: Events, values: np.ndarray, features: Features) -> tuple[int, bool]:
     """The number of tokens in a field's strings, and whether any is more than a short name."""
-    count, phrase = add_edge(work.tokens, 0), False
+    count, phrase = add_edge(features.tokens, 0), False
     for i in range(len(values)):
         value = values[i]
-        if value.kind <= TEXT and count < len(work.tokens):
-            count = tokenise(events, signed(value.start), signed(value.stop), work.tokens, count)
-            count = add_edge(work.tokens, count)
+        if value.kind <= TEXT and count < len(features.tokens):
+            start, stop = signed(value.start), signed(value.stop)
+            count = tokenise(events, features, start, stop, count, _PAIRED_TOKENS)
+            count = add_edge(features.tokens, count)
             string = events.text[value.start : value.stop]
             phrase |= len(string) > _SHORT_BYTES
             for at in range(0 if phrase else len(string)):
@@ -177,77 +184,50 @@ def _tokenise_field(events: Events, values: np.ndarray, work: Work) -> tuple[int
 
 
 @inner
-def _add_field(state: State, work: Work, events: Events, first_value: int, stop: int) -> None:
+def _add_field(
+    scoring: int, features: Features, events: Events, first_value: int, stop: int
+) -> None:
     values = events.values[first_value:stop]
-    field = find(state.field_index, state.fields, values[0].field_key)
-    rich = state.rules[0].scoring == WEIGHTED  # textbook scoring reads each value one way only
+    rich = scoring == WEIGHTED  # textbook scoring reads each value one way only
     numbers = 0
     for i in range(len(values)):
         numbers += values[i].kind == NUMBER
-    count, phrase = (0, False) if numbers == len(values) else _tokenise_field(events, values, work)
+    count, phrase = (
+        (0, False) if numbers == len(values) else _tokenise_field(events, values, features)
+    )
     phrase &= rich
-    paired = work.tokens[: min(count, _PAIRED_TOKENS) if phrase else 0]
+    paired = features.tokens[: min(count, _PAIRED_TOKENS) if phrase else 0]
     for view in range(WORDS if numbers < len(values) else BINS, VIEWS if numbers else BINS):
         if view == WORDS:
-            _add_words(work, work.tokens[:count], rich)
-            _add_counts(work, events, values, rich)
+            _add_words(features, features.tokens[:count], rich)
+            _add_counts(features, events, values, rich)
         elif view == PAIRS:
-            _add_pairs(work, paired)
+            _add_pairs(features, paired)
         elif view == STEMS:
-            _add_stems(work, paired)
+            _add_stems(features, paired)
         elif view == WHOLE:
-            _add_wholes(work, events, values, rich, phrase)
+            _add_wholes(features, events, values, rich, phrase)
         elif rich or view == GAUSSIAN:
-            _add_numbers(work, values, view)
+            _add_numbers(features, values, view)
         may_repeat = view < BINS or (view == BINS and numbers > 1)
-        _close_group(state, work, events, first_value, field, view, may_repeat)
+        _close_group(scoring, features, events, first_value, view, may_repeat)
 
 
-@inner
-def _guess_places(state: State, found: np.ndarray) -> None:
-    for i in range(len(found)):
-        found[i].feature = likely_place(state.feature_index, found[i].key)
-        prefetch(state.features, found[i].feature)
-        prefetch(state.features, found[i].feature + 1)  # a record may span two cache lines
-
-
-@inner
-def _confirm_places(state: State, group: Record, found: np.ndarray) -> None:
-    always = state.fields[group.field].mentions if group.field != MISSING else 0.0
-    known = telling = 0
-    for i in range(len(found)):
-        place = found[i].feature
-        if place != MISSING and state.features[uint64(place)].key != found[i].key:
-            place = found[i].feature = find(state.feature_index, state.features, found[i].key)
-        if place != MISSING:
-            feature = state.features[uint64(place)]
-            prefetch(state.cells, feature.first_cell)
-            prefetch(state.cells, feature.first_cell + feature.cell_count)
-            known += feature.mentions > 0
-            telling += (feature.mentions > 0) & (feature.mentions != always)
-    group.known, group.telling = known, telling
-
-
-@inner
-def extract(state: State, work: Work, events: Events, row: int) -> None:
-    """Fill `work.groups` and `work.found` with the features of one event."""
-    tally, values = work.tally[0], events.values
-    tally.groups = tally.found = 0
-    first, end = events.rows[row].first_value, events.rows[row].stop_value
-    while first < end:
-        stop = first + 1
-        while stop < end and values[stop].field_key == values[first].field_key:
-            stop += 1
-        _add_field(state, work, events, first, stop)
-        first = stop
-    # Index, features and cells are read in separate passes, so that their cache misses overlap.
-    for g in range(tally.groups):
-        group = work.groups[g]
-        if group.view_id != GAUSSIAN:
-            _guess_places(state, work.found[group.first : group.stop])
-    for g in range(tally.groups):
-        group = work.groups[g]
-        if group.view_id != GAUSSIAN:
-            _confirm_places(state, group, work.found[group.first : group.stop])
-        else:
-            group.known = group.telling = (group.stop - group.first) * (group.field != MISSING)
+@Entry
+def extract(scoring: int, features: Features, events: Events, row: int, enough: int) -> bool:
+    """Fill `features` from `row` on, until there are `enough`. True if events are left over."""
+    made, values = features.made[0], events.values
+    made.first_row, made.groups, made.found = row, 0, 0
+    while row < len(events.rows) and max(made.found, row - made.first_row) < enough:
+        features.group_edges[row - made.first_row] = made.groups
+        made.found_limit = made.found + MAX_FEATURES
+        first, end = events.rows[row].first_value, events.rows[row].stop_value
+        while first < end:
+            stop = first + 1
+            while stop < end and values[stop].field_key == values[first].field_key:
+                stop += 1
+            _add_field(scoring, features, events, first, stop)
+            first = stop
+        row += 1
+    made.stop_row, features.group_edges[row - made.first_row] = row, made.groups
+    return row < len(events.rows)

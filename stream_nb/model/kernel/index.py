@@ -29,7 +29,7 @@ def _next(index: np.ndarray, slot: uint64) -> uint64:
 def likely_place(index: np.ndarray, key: uint64) -> int:
     """As `find`, but without reading the record, so once in billions of times it is another's."""
     slot = home(index, key)
-    while index[slot] and index[slot] >> _HALF != key & _LOW_HALF:
+    while min(index[slot], index[slot] >> _HALF ^ key & _LOW_HALF):  # one branch for two tests
         slot = _next(index, slot)
     return signed(index[slot] & _LOW_HALF) - 1
 

@@ -120,7 +120,7 @@ AUTO, TEXT, CATEGORY, NUMBER, COUNTS, IGNORE, FOREIGN, NUMERAL, UNSPELLED = rang
 VALUE = _record(
     field_key="<u8",
     number="<f8",
-    start="<i4",  # this and the next two point into `Events.text`
+    start="<i4",  # this and the next two point into `Events.text`; for the name, see paths.py
     stop="<i4",
     name_at="<i4",
     name_size="<i2",
@@ -140,7 +140,7 @@ class Events(NamedTuple):
     letters: np.ndarray  # the part that each code point in them plays in a word
 
 
-# ---- One event, while it is worked on ----
+# ---- Their features ----
 
 # Pieces are what a feature is spelled with: see spelling.py.
 TOKEN = _record(
@@ -151,7 +151,10 @@ FOUND = _record(
     amount="<f8",  # how often it occurs; for a number's views, the number
     piece="<u8",
     second_piece="<u8",
-    feature="<i8",  # its place in `State.features`, or -1
+    feature="<i4",  # its place in `State.features`, or -1
+    own_cell="<i4",  # its cell for the event's label if scoring came across that, or -1
+    first_cell="<i4",
+    cell_count="<i4",
 )
 # The features of one view of one field, whose evidence shares a weight.
 GROUP = _record(
@@ -164,21 +167,37 @@ GROUP = _record(
     telling="<i8",  # those of them that some examples lacked
     evidence_at="<i8",
 )
-TALLY = _record(groups="<i8", found="<i8", active="<i8")
+MADE = _record(first_row="<i8", stop_row="<i8", groups="<i8", found="<i8", found_limit="<i8")
+
+
+class Features(NamedTuple):
+    """The features of a run of events. The last four are scratch space for making them."""
+
+    made: np.ndarray  # MADE, one
+    group_edges: np.ndarray  # where each event's groups start, and the last one's stop
+    groups: np.ndarray  # GROUP
+    found: np.ndarray  # FOUND
+    bounds: np.ndarray  # where a string's tokens start and stop
+    tokens: np.ndarray  # TOKEN
+    seen: np.ndarray  # a hash set of keys
+    seen_at: np.ndarray  # the place in `found` of each of them
+
+
+# ---- One event, while it is worked on ----
+
+TALLY = _record(active="<i8", label="<i8")
 # The arrays of `State` that grow, and how many more items of each an event may need.
 GROWING = ("fields", "names", "features", "cells", "words", "levels")
 NEEDS = _record(**dict.fromkeys(GROWING, "<i8"))
 
 
 class Work(NamedTuple):
-    """Scratch space. Nothing in it outlives an event."""
+    """One event's groups, and scratch space in which nothing outlives the event."""
 
+    groups: np.ndarray
+    found: np.ndarray  # all of `Features.found`
     tally: np.ndarray  # TALLY, one
     needs: np.ndarray  # NEEDS, one
-    groups: np.ndarray  # GROUP
-    found: np.ndarray  # FOUND
-    tokens: np.ndarray  # TOKEN
-    seen: np.ndarray  # a hash set of places in `found`
     evidence: np.ndarray  # floats: for each group that has any, one for each table and class
     lanes: np.ndarray  # float rows, named below: by class, or by table and class
 
@@ -192,13 +211,14 @@ NO_LABEL = -1
 ANSWERED, WARMING_UP, NO_EVIDENCE = range(3)
 ANSWER = _record(confidence="<f8", version="<i8", best="<i4", reason="<i2", classes="<i2")
 MAX_SPELLING = 136
+MAX_CLUE_NAME = 252  # of a longer path, the end is shown
 PRIOR_CLUE, ABSENT_CLUE = VIEWS, VIEWS + 1
 CLUE = _record(
     weight="<f8",
-    name_at="<u4",
     name_size="<u2",
     view_id="u1",
     word_size="u1",
+    name=("u1", (MAX_CLUE_NAME,)),
     word=("u1", (MAX_SPELLING,)),
 )
 NOTHING, PROBABILITIES, JOINT = range(3)

@@ -1,14 +1,30 @@
-"""The one loop: tokenise, predict and learn, event by event over a batch."""
+"""The one loop: predict and learn, event by event over a batch."""
 
 from stream_nb.model.kernel import clues, drift, scoring, tables, weighted
 from stream_nb.model.kernel.compiled import Entry, inner
 from stream_nb.model.kernel.counting import count_example
-from stream_nb.model.kernel.features import extract
-from stream_nb.model.kernel.layout import NO_LABEL, NOTHING, WEIGHTED, Events, Job, State, Work
+from stream_nb.model.kernel.layout import (
+    NO_LABEL,
+    NOTHING,
+    WEIGHTED,
+    Events,
+    Features,
+    Job,
+    State,
+    Work,
+)
+from stream_nb.model.kernel.lookup import look_up
 
 # Why the loop stopped. Compiled code cannot allocate, so Python does that and calls it again.
 DONE, NEEDS_ROOM, NEEDS_SCRATCH, NEEDS_UPKEEP = range(4)
 LARGEST_UNIT = 2.0**32
+
+
+@inner
+def _work_on(scratch: Work, features: Features, event: int) -> Work:
+    groups = features.groups[features.group_edges[event] : features.group_edges[event + 1]]
+    _, _, tally, needs, evidence, lanes = scratch
+    return Work(groups, features.found, tally, needs, evidence, lanes)
 
 
 @inner
@@ -36,15 +52,20 @@ def _needs_upkeep(state: State) -> bool:
 
 
 @Entry
-def run(state: State, work: Work, events: Events, job: Job, start: int) -> tuple[int, int]:
-    """Work from row `start`. Returns the row to go on from, and why it stopped."""
-    for row in range(start, len(events.rows)):
+def run(
+    state: State, scratch: Work, features: Features, events: Events, job: Job, start: int
+) -> tuple[int, int]:
+    """Work on the events in `features` from row `start`. Returns where it stopped, and why."""
+    made = features.made[0]
+    for row in range(max(start, made.first_row), made.stop_row):
         label = job.labels[row]
         weight = job.weights[row] if len(job.weights) else 1.0
         learns = label != NO_LABEL and weight != 0
         if not learns and job.output == NOTHING:
             continue
-        extract(state, work, events, row)
+        work = _work_on(scratch, features, row - made.first_row)
+        work.tally[0].label = label
+        look_up(state, work, events)
         if not scoring.choose_groups(state, work):
             return row, NEEDS_SCRATCH
         if learns and not tables.has_room(state, work, events, label):
@@ -61,4 +82,4 @@ def run(state: State, work: Work, events: Events, job: Job, start: int) -> tuple
             _learn(state, work, events, label, weight)
             if _needs_upkeep(state):
                 return row + 1, NEEDS_UPKEEP
-    return len(events.rows), DONE
+    return made.stop_row, DONE

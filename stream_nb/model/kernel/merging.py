@@ -28,7 +28,8 @@ def merge_fields(state: State, other: State, labels: np.ndarray) -> None:
         place = find(state.field_index, state.fields, theirs.key)
         if place == MISSING:
             name = other.names[theirs.name_at : theirs.name_at + theirs.name_size]
-            place = tables.add_field(state, theirs.key, name, 0.0)
+            copy(name, state.names, state.head[0].names)
+            place = tables.add_field(state, theirs.key, len(name), 0.0)
         field = state.fields[place]
         field.mentions += scale * theirs.mentions
         field.last_seen = state.head[0].version

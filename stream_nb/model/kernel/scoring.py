@@ -24,7 +24,7 @@ def choose_groups(state: State, work: Work) -> bool:
     tally, width = work.tally[0], TABLES * state.head[0].classes
     tally.active = 0
     unknown_text = MISSING
-    for g in range(tally.groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         if group.view_id == layout.WORDS and group.known == 0:
             unknown_text = group.value
@@ -43,21 +43,22 @@ def choose_groups(state: State, work: Work) -> bool:
 
 @inner
 def weigh(
-    state: State, work: Work, group: Record, found: np.ndarray, evidence: np.ndarray
+    state: State, work: Work, group: Record, first: int, stop: int, evidence: np.ndarray
 ) -> tuple[float, float]:
     """Fill `evidence` for some of a group's features, and return the two tables' weights."""
     evidence[:] = 0.0
     if state.rules[0].scoring == WEIGHTED:
-        weighted.add_evidence(state, work, group, found, evidence)
+        weighted.add_evidence(state, work, group, first, stop, evidence)
         return weighted.trust(state, group)
+    found = work.found[first:stop]
     textbook.add_evidence(state, work, group, found, evidence[: len(evidence) // TABLES])
     return 1.0, 0.0
 
 
 @inner
 def _learned_prior_score(state: State, work: Work, label: int) -> float:
-    if state.rules[0].scoring == layout.COMPLEMENT:
-        return 0.0
+    if state.rules[0].scoring == layout.COMPLEMENT:  # no prior, but a class must have examples
+        return safe_log(1.0 if work.lanes[PRIORS, label] > 0 else 0.0)
     weight = state.head[0].prior_weight if state.rules[0].scoring == WEIGHTED else 1.0
     return weight * safe_log(work.lanes[PRIORS, label])
 
@@ -81,11 +82,11 @@ def score(state: State, work: Work) -> None:
     scores, beliefs = work.lanes[SCORES, :classes], work.lanes[BELIEFS, :classes]
     for c in range(classes):
         scores[c] = absence_score(state, c)
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         if group.evidence_at != MISSING:
             evidence = work.evidence[group.evidence_at : group.evidence_at + TABLES * classes]
-            plain, hard = weigh(state, work, group, work.found[group.first : group.stop], evidence)
+            plain, hard = weigh(state, work, group, group.first, group.stop, evidence)
             from_hard = evidence[classes:]
             for c in range(classes):
                 scores[c] += plain * evidence[c] + hard * from_hard[c]
@@ -106,7 +107,7 @@ def _reason(state: State, work: Work) -> int:
     classes = known = 0
     for c in range(state.head[0].classes):
         classes += state.classes[c].examples > 0
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         known += work.groups[g].known
     return layout.WARMING_UP if classes < 2 else layout.ANSWERED if known else layout.NO_EVIDENCE
 

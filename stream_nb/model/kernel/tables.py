@@ -62,7 +62,7 @@ def too_many_features(head: Record, byte_limit: int) -> bool:
 @inner
 def _cells_needed(state: State, work: Work) -> int:
     cells = 0
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         for i in range(group.first, group.stop if group.view_id != layout.GAUSSIAN else 0):
             place = work.found[i].feature
@@ -75,9 +75,9 @@ def has_room(state: State, work: Work, events: Events, label: int) -> bool:
     """Whether the arrays can take this event. What it may add is left in `work.needs`."""
     head, needs = state.head[0], work.needs[0]
     fields = names = 0
-    features = work.tally[0].found
+    features = work.groups[-1].stop - work.groups[0].first if len(work.groups) else 0
     cells = features * (2 * head.classes + 1)
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         if group.field == MISSING:
             fields += 1
@@ -90,7 +90,7 @@ def has_room(state: State, work: Work, events: Events, label: int) -> bool:
     needs.features = min(features, free // FEATURE_BYTES)
     needs.cells = min(cells, free // CELL_BYTES)
     needs.words = min(features * MAX_SPELLING, free) * state.rules[0].keep_words
-    needs.levels = work.tally[0].found * (state.rules[0].scoring == layout.BERNOULLI)
+    needs.levels = features * (state.rules[0].scoring == layout.BERNOULLI)
     return (
         label < len(state.classes)
         and head.fields + needs.fields <= len(state.fields)
@@ -103,17 +103,17 @@ def has_room(state: State, work: Work, events: Events, label: int) -> bool:
 
 
 @inner
-def add_field(state: State, key: uint64, name: np.ndarray, weight: float) -> int:
-    """The place of a new field, or MISSING at the limit. Arrays are zero past their used part."""
+def add_field(state: State, key: uint64, name_size: int, weight: float) -> int:
+    """The place of a new field, or MISSING at the limit. Its name is left to the caller."""
     head = state.head[0]
-    if _free_field_bytes(state) < bytes_per_field(head) + len(name):
+    if _free_field_bytes(state) < bytes_per_field(head) + name_size:
         return MISSING
     field = state.fields[head.fields]
-    field.key, field.name_at, field.name_size = key, head.names, len(name)
+    field.key, field.name_at, field.name_size = key, head.names, name_size
     for view in range(layout.VIEWS):
         for table in range(layout.TABLES):
             field.weights[view, table] = weight
-    head.names = copy(name, state.names, head.names)
+    head.names += name_size
     insert(state.field_index, key, head.fields)
     head.fields += 1
     return head.fields - 1

@@ -47,8 +47,10 @@ def _add_gaussian(state: State, field: int, found: np.ndarray, evidence: np.ndar
 
 
 @inner
-def _log_share(part: float, whole: float) -> float:
-    return safe_log(part / whole) if whole > 0 else LOG_OF_ZERO
+def _log_share(part: float, whole: float, times: float) -> float:
+    """A share of zero is decisive, however small a fraction `times` is."""
+    share = safe_log(part / whole) if whole > 0 else LOG_OF_ZERO
+    return share * (max(times, 1.0) if share == LOG_OF_ZERO else times)
 
 
 @inner
@@ -84,9 +86,8 @@ def add_evidence(
             everywhere = total(counts)
             for c in range(classes):
                 others = all_classes - totals[c] + alpha * vocabulary
-                evidence[c] -= amount * _log_share(everywhere - counts[c] + alpha, others)
+                evidence[c] -= _log_share(everywhere - counts[c] + alpha, others, amount)
         else:
             for c in range(classes):
                 whole = totals[c] + alpha * vocabulary
-                share = _log_share(counts[c] + alpha, whole)
-                evidence[c] += share * (max(amount, 1.0) if share == LOG_OF_ZERO else amount)
+                evidence[c] += _log_share(counts[c] + alpha, whole, amount)

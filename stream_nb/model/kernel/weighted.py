@@ -7,7 +7,7 @@ from numpy import uint64
 
 from stream_nb.model.kernel import mix
 from stream_nb.model.kernel.arithmetic import largest_at, log, normalise, total
-from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.index import MISSING
 from stream_nb.model.kernel.layout import (
     BELIEFS,
@@ -25,10 +25,10 @@ from stream_nb.model.kernel.layout import (
     Work,
 )
 from stream_nb.model.kernel.moments import NO_SPREAD, pooled, squared_distance
-from stream_nb.model.kernel.tables import cells_of
 
 _SMOOTHING = 0.4  # examples for each of two classes; the total grows with the root of the classes
-_FACTORS_PER_LOG = 12  # one logarithm serves a product of this many, which cannot overflow
+_LONG_TEXT = 30  # features; in longer texts most words are there by chance, so smoothing grows
+_FACTORS_PER_LOG = 14  # one logarithm serves a product of this many, which cannot overflow
 _DAMPING = 2.0  # real numbers have heavier tails than a Gaussian
 
 FIRST_PRIOR_WEIGHT = 0.7
@@ -89,8 +89,13 @@ def _stay_neutral(totals: np.ndarray, evidence: np.ndarray, classes: int) -> Non
 
 
 @inner
+def _cells(found: Record) -> range:
+    return range(uint64(found.first_cell), uint64(found.first_cell + found.cell_count))
+
+
+@inner
 def _add_counts(
-    state: State, work: Work, group: Record, found: np.ndarray, evidence: np.ndarray
+    state: State, work: Work, group: Record, first: int, stop: int, evidence: np.ndarray
 ) -> None:
     """Add log(1 + count / smoothing) over the features, for each table and class.
 
@@ -101,43 +106,42 @@ def _add_counts(
     totals = state.totals[group.field, group.view_id]
     products, slopes = work.lanes[PRODUCTS, : len(evidence)], work.lanes[SLOPES]
     plain_total = hard_total = classes * unit
-    some_empty = False
+    label, some_empty = work.tally[0].label, False
     for c in range(classes):
         plain_total += totals[PLAIN, c]
         hard_total += totals[HARD, c]
         some_empty |= totals[PLAIN, c] == 0
-    smoothing = _SMOOTHING * math.sqrt(2 * classes) * unit
+    usual_length = (plain_total - classes * unit) / max(unit, state.fields[group.field].mentions)
+    smoothing = _SMOOTHING * math.sqrt(2 * classes) * max(1.0, usual_length / _LONG_TEXT) * unit
     for c in range(classes):
         slopes[c] = plain_total / (smoothing * (totals[PLAIN, c] + unit))
         slopes[uint64(classes + c)] = hard_total / (smoothing * (totals[HARD, c] + unit))
     products[:] = 1.0
-    factors = 0
-    for i in range(len(found)):
-        if found[i].feature == MISSING:
-            continue
-        if factors == _FACTORS_PER_LOG:
-            _add_logs(products, evidence)
-            factors = 0
-        factors += 1
-        for at in cells_of(state, found[i].feature):
-            cell = state.cells[at]
-            plain, hard = uint64(cell.label), uint64(classes + cell.label)
-            products[plain] *= 1 + cell.plain * slopes[plain]
-            products[hard] *= 1 + cell.hard * slopes[hard]
-    _add_logs(products, evidence)
+    hard_products, hard_slopes = products[classes:], slopes[classes:]
+    for batch in range(first, stop, _FACTORS_PER_LOG):
+        for i in range(batch, min(batch + _FACTORS_PER_LOG, stop)):
+            found, own_cell = work.found[uint64(i)], MISSING
+            for at in _cells(found):
+                cell = state.cells[at]
+                products[cell.label] *= 1 + cell.plain * slopes[cell.label]
+                hard_products[cell.label] *= 1 + cell.hard * hard_slopes[cell.label]
+                own_cell = signed(at) if cell.label == label else own_cell
+            found.own_cell = own_cell
+        _add_logs(products, evidence)
     if some_empty:
         _stay_neutral(totals, evidence, classes)
 
 
 @inner
 def add_evidence(
-    state: State, work: Work, group: Record, found: np.ndarray, evidence: np.ndarray
+    state: State, work: Work, group: Record, first: int, stop: int, evidence: np.ndarray
 ) -> None:
     """Add the log-likelihood of some of a group's features, for each table and class."""
     if group.view_id == GAUSSIAN:
+        found = work.found[first:stop]
         _add_gaussian(state, work, group.field, found, evidence[: len(evidence) // TABLES])
     else:
-        _add_counts(state, work, group, found, evidence)
+        _add_counts(state, work, group, first, stop, evidence)
 
 
 @inner
@@ -166,7 +170,7 @@ def _step(weight: float, effort: float, gradient: float, rate: float) -> tuple[f
 def _adjust_weights(state: State, work: Work, rivals: np.ndarray, label: int, size: float) -> None:
     head, classes = state.head[0], len(rivals)
     rate = _RATE * math.sqrt(min(1.0, _FEW_GROUPS / max(1, work.tally[0].active)))
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         if group.evidence_at == MISSING:
             continue
@@ -189,15 +193,13 @@ def _adjust_weights(state: State, work: Work, rivals: np.ndarray, label: int, si
 def _forget_rivals(state: State, work: Work, rivals: np.ndarray, size: float) -> None:
     """Fade the hard counts that spoke for wrong classes, so that no belief is too old to change."""
     examples = _FORGET_EXAMPLES * state.head[0].unit
-    for g in range(work.tally[0].groups):
+    for g in range(len(work.groups)):
         group = work.groups[g]
         if group.evidence_at == MISSING or group.view_id == GAUSSIAN:
             continue
         totals = state.totals[group.field, group.view_id, HARD]
         for i in range(group.first, group.stop):
-            if work.found[uint64(i)].feature == MISSING:
-                continue
-            for at in cells_of(state, work.found[uint64(i)].feature):
+            for at in _cells(work.found[uint64(i)]):
                 cell = state.cells[at]
                 blame = size * rivals[cell.label]
                 lost = min(cell.hard, blame * (examples + _FORGET_SHARE * cell.hard))

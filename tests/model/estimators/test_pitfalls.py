@@ -272,7 +272,7 @@ def words_of(text):
         ("नमस्ते दुनिया", {"नमस्ते", "दुनिया"}),
         ("win🎉🎉now ❤️", {"win", "🎉", "now", "❤"}),
         ("Buy, NOW!", {"buy", ",", "now", "!"}),
-        ("pi\u00adlls", {"pi\u00adlls"}),
+        ("pi\u00adlls", {"pills"}),
     ],
 )
 def test_text_is_split_sensibly(text, words):

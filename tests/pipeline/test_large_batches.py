@@ -1,0 +1,59 @@
+import random
+
+import msgspec
+import pytest
+
+from tests.support import streams
+from tests.support.models import new_engine
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_memory": "1 MB"}, {"scoring": "textbook"}])
+def test_features_extracted_ahead_give_what_small_batches_give(settings):
+    outputs = []
+    for size in (6000, 20):
+        engine, events = new_engine(explain=True, **settings), []
+        stream = streams.mixed(6000, junk=True)
+        for start in range(0, len(stream), size):
+            batch = engine.prepare(stream[start : start + size])
+            events.append(engine.predict(batch).lines(range(start, start + size)))
+        outputs.append((b"".join(events), engine.model.digest()))
+    assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize("held", [[0] * 49_000, dict.fromkeys(map(str, range(49_000)), 0)])
+def test_a_long_path_over_many_values_takes_little_room(held):
+    events = [{"a" * 990: held} for _ in range(24)]
+    size = len(msgspec.json.encode(events))
+    batch = new_engine().prepare(events)
+    assert batch.refused == {}
+    assert len(batch.unpacked.events.text) < 20 * size
+
+
+@pytest.mark.parametrize("field", ["id", "label"])
+def test_an_id_or_label_nested_past_the_limit_costs_one_event(field):
+    deep = []
+    for _ in range(900):
+        deep = [deep]
+    engine = new_engine(enrich=True)
+    batch = engine.prepare([{"id": {"$oid": "a"}, "x": 1}, {field: deep, "x": 1}])
+    assert [(row, "nested" in problem.reason) for row, problem in batch.refused.items()] == [
+        (1, True)
+    ]
+    assert msgspec.json.decode(engine.predict(batch).lines([1, 2]))["stream_nb"]["id"] == {
+        "$oid": "a"
+    }
+
+
+def test_long_texts_are_learned_as_quickly_as_by_textbook_scoring():
+    rng, shares = random.Random(0), streams.even_shares(4)
+    parts = streams.messages(40_000, shares, telling=0.012, vocabulary=20_000)
+    by_class = {name: [e["text"] for e in parts if e["label"] == name] for name in shares}
+    labels = rng.choices(list(shares), k=700)
+    texts = [" ".join(by_class[label].pop() for _ in range(40)) for label in labels]
+
+    def errors(**settings):
+        engine = new_engine(**settings)
+        answers = engine.predict(engine.prepare([{"text": t} for t in texts], labels=labels))
+        return (answers.best != answers.truth).sum()
+
+    assert errors() <= errors(scoring="textbook")
