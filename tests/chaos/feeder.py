@@ -15,8 +15,8 @@ from tests.chaos.plan import Plan
 _CLASSES = ("red", "green", "blue")
 _LABELLED_SHARE = 0.3
 _UNREADABLE_SHARE = 0.001
-_TICK_SECONDS = 0.02
-_TRICKLE = 200  # events a second: still enough to keep a transaction open most of the time
+_TICK_SECONDS = 0.4  # in bursts, or back-to-back commits would leave no CPU for starting workers
+_TRICKLE = 200  # events a second, so that there is always something to commit
 
 
 def synthetic_messages(seed: int) -> Iterator[bytes]:

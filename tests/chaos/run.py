@@ -156,7 +156,7 @@ class Run(contextlib.ExitStack):
             with contextlib.suppress(KafkaError):  # a broker is down
                 if result := condition():
                     return result
-            time.sleep(0.1)
+            time.sleep(0.2)
         raise TimeoutError(f"waited {_STALL_SECONDS} s for {what}")
 
     def _committed(self) -> int:
