@@ -1,11 +1,16 @@
 """Faults inside kafka-python that its adapter has to absorb."""
 
+import itertools
+import time
+from types import SimpleNamespace
+
 import pytest
 from kafka import TopicPartition, errors
 
 from stream_nb.kafka.clients.base import Partition
+from stream_nb.kafka.clients.kafka_python import producer as producer_module
 from tests.support.kafka import wait_for
-from tests.support.members import Member, numbered, read_to, values_of
+from tests.support.members import Member, numbered, read_to, transact, values_of
 
 
 @pytest.fixture
@@ -60,3 +65,13 @@ def test_a_topic_missing_from_one_metadata_answer_is_read_again(client, kafka, c
     member.poll_until(lambda: member.notices == ["revoked"])
     kafka.send(topic, numbered(5))
     assert member.read(5) == numbered(5)
+
+
+def test_time_spent_suspended_does_not_make_a_commit_stuck(client, kafka, closing, monkeypatch):
+    topic, hours = kafka.topic(), itertools.count()
+    producer = closing(client.producer(topic))
+    leaping = SimpleNamespace(time=time.time, monotonic=lambda: next(hours) * 3600)
+    monkeypatch.setattr(producer_module, "time", leaping)
+    monkeypatch.setattr(producer_module, "_CHECK_SECONDS", 0.0001)
+    transact(producer, topic, numbered(3))
+    assert [record.value for record in kafka.read(topic, 3)] == numbered(3)

@@ -1,6 +1,7 @@
 """kafka-python's producer as a `base.Producer`."""
 
 import contextlib
+import math
 import random
 import time
 from collections import defaultdict
@@ -80,11 +81,10 @@ class KafkaPythonProducer:
 
     def flush(self) -> None:
         batches, self._unacknowledged = self._unacknowledged, []
-        deadline = time.monotonic() + self._patience
         for batch in batches:
             doing = f"write to {batch.topic_partition.topic}"
             with self._trying_to(doing):
-                self._wait(doing, batch.produce_future.wait, deadline)
+                self._wait(doing, batch.produce_future.wait)
                 _, _, failure_of = batch.produce_future.value
                 if failure_of:
                     raise failure_of(0)
@@ -184,11 +184,11 @@ class KafkaPythonProducer:
 
     def _await(self, doing: str, result: Any) -> None:
         self._producer._sender.wakeup()
-        deadline = time.monotonic() + self._patience
-        self._wait(doing, lambda seconds: result.wait(seconds * 1000), deadline)
+        self._wait(doing, lambda seconds: result.wait(seconds * 1000))
 
-    def _wait(self, doing: str, is_done: Callable[[float], bool], deadline: float) -> None:
-        while True:
+    def _wait(self, doing: str, is_done: Callable[[float], bool]) -> None:
+        # Counted in checks, not by the clock: a process that was suspended is not stuck.
+        for _ in range(math.ceil(self._patience / _CHECK_SECONDS)):
             done = is_done(_CHECK_SECONDS)
             if self._manager.has_error():
                 raise self._manager.last_error
@@ -200,11 +200,10 @@ class KafkaPythonProducer:
                 raise errors.InvalidProducerEpochError()
             if done:
                 return
-            if time.monotonic() > deadline:
-                raise FatalError(
-                    f"cannot {doing}: kafka-python has been stuck for {self._patience:g} s "
-                    "(commit_timeout); is the cluster down?"
-                )
+        raise FatalError(
+            f"cannot {doing}: kafka-python has been stuck for {self._patience:g} s "
+            "(commit_timeout); is the cluster down?"
+        )
 
     @contextlib.contextmanager
     def _trying_to(self, doing: str, kind: type[Exception] = AbortableError) -> Iterator[None]:
