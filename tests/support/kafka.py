@@ -110,6 +110,7 @@ class Kafka:
         return [json.loads(record.value) for record in self.scan(topic, count, **options)]
 
     def committed(self, group: str) -> dict[tuple[str, int], int]:
+        self.admin._manager.cluster._coordinators.clear()  # it never notices that one has moved
         offsets = self.admin.list_group_offsets(group)[group]
         return {tuple(partition): at.offset for partition, at in offsets.items()}
 

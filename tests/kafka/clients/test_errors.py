@@ -1,5 +1,8 @@
 """How both adapters class the broker's errors, injected into librdkafka's mock cluster."""
 
+import threading
+import time
+
 import pytest
 from confluent_kafka import KafkaError as Code
 from kafka.record.default_records import DefaultRecordBatchBuilder
@@ -113,6 +116,22 @@ def test_no_batch_overtakes_a_first_one_that_was_refused(cluster, open_client, c
     cluster.fail_requests(PRODUCE, Code.NOT_ENOUGH_REPLICAS)
     transact(closing(client.producer("id")), "t", values)
     assert values_of(read_to(closing(client.reader(FIRST, 0)), 3)) == values
+
+
+def test_a_commit_outlasts_a_short_outage(cluster, open_client, closing):
+    producer = closing(open_client(commit_timeout=30).producer("id"))
+    producer.begin()
+    producer.send("t", [b"value"])
+    producer.flush()
+    cluster.set_down(True)
+    time.sleep(0.3)  # so that the client finds its coordinator gone before it asks
+    recovery = threading.Timer(1, cluster.set_down, [False])
+    recovery.start()
+    try:
+        producer.commit()
+    finally:
+        recovery.join()
+    assert open_client().spans([FIRST])[FIRST].end == 2
 
 
 def test_a_commit_cannot_block_for_ever(cluster, open_client, closing):

@@ -28,6 +28,7 @@ _SIGN_IN_ERRORS = (
 )
 # These pass too, though the library does not class them as retriable.
 _PASSING = (errors.RetriableError, errors.BrokerNotAvailableError)
+_RECONNECT_SECONDS = 0.05
 
 
 class Library:
@@ -132,9 +133,10 @@ class Library:
 
 
 def _network(config: dict[str, Any]) -> KafkaNetClient:
-    """One that waits for a leader that it has heard of, but whose address it does not know yet.
+    """One that says "not ready" in two cases where the library raises, and then hangs.
 
-    The library raises instead, and then never fetches from that broker again.
+    After a leader whose address is not known yet, it never fetches from that broker again.
+    After a coordinator that is down, it forgets the transaction's request that it had in hand.
     """
     network = KafkaNetClient(**config)
     connect = network._manager.get_connection
@@ -146,7 +148,15 @@ def _network(config: dict[str, Any]) -> KafkaNetClient:
             network._manager.cluster.request_update()
             raise errors.NodeNotReadyError(node_id) from None
 
+    def await_ready(node_id: Any, timeout_ms: float) -> bool:
+        try:
+            return KafkaNetClient.await_ready(network, node_id, timeout_ms)
+        except errors.KafkaConnectionError:
+            time.sleep(_RECONNECT_SECONDS)
+            return False
+
     network._manager.get_connection = get_connection
+    network.await_ready = await_ready
     return network
 
 
