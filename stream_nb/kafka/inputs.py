@@ -54,6 +54,8 @@ class Inputs:
         self._topics_read_at = self._polled_at = time.monotonic()
         # Offsets of a deleted topic that a late commit left on its successor.
         self._stale: dict[Partition, int | None] = {}
+        # The last two, as one failure is enough to have the topics checked.
+        self._offered: dict[Partition, tuple[int, ...]] = {}
         self._checked_assignment = 0
         self._first_partition: Partition | None = None
         self.partitions: list[Partition] | None = None  # None while the group is rebalancing
@@ -82,6 +84,10 @@ class Inputs:
 
     def rewind(self) -> None:
         self.is_rewound = True
+
+    def committing(self, offsets: Mapping[Partition, int]) -> None:
+        for partition, offset in offsets.items():
+            self._offered[partition] = (*self._offered.get(partition, ())[-1:], offset)
 
     def committed(self, offsets: Mapping[Partition, int]) -> None:
         self._stale = {key: at for key, at in self._stale.items() if key not in offsets}
@@ -150,7 +156,10 @@ class Inputs:
                 Partition(name, n) for name in recreated for n in range(now[name].partitions)
             ]
             ours = [partition for partition in self.partitions or [] if partition in present]
-            self._stale |= self._consumer.committed(ours)
+            # Any offset but our own is a peer's, who read the new topic while we were frozen.
+            for partition, offset in self._consumer.committed(ours).items():
+                if offset in self._offered.get(partition, ()):
+                    self._stale[partition] = offset
         # A deleted topic keeps its id, for the messages of it that are still to be dealt with.
         self.topics = before | now
         self._topics_read_at = time.monotonic()

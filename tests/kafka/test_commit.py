@@ -66,11 +66,11 @@ def test_a_cluster_that_does_not_answer_is_waited_out(under_way, monkeypatch, ca
     monkeypatch.setattr("stream_nb.kafka.worker._RETRY_SECONDS", 0.01)
     calls = []
 
-    def now_and_then(real, *args):
+    def now_and_then(real, *args, **kwargs):
         calls.append(args)
         if len(calls) in (1, 3, 10, 12):
             raise RetriableError("no answer")
-        return real(*args)
+        return real(*args, **kwargs)
 
     running = under_way.drain(Intercepted(under_way.connect(), {call: now_and_then}))
     assert_as_if_nothing_happened(under_way, running.worker.model)

@@ -3,9 +3,14 @@
 import itertools
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
-from stream_nb.kafka.clients.base import Partition
+import pytest
+
+from stream_nb.kafka.clients.base import Partition, Span, Topic
 from stream_nb.kafka.clients.errors import ProducerLostError
+from stream_nb.kafka.inputs import Inputs
+from stream_nb.pipeline.metrics.recorder import Metrics
 from tests.kafka.faults import Intercepted
 from tests.kafka.service import labelled, offline
 from tests.support.kafka import wait_for
@@ -83,6 +88,28 @@ def test_a_late_commit_to_a_recreated_topic_skips_nothing_and_a_good_one_counts(
     service.wait_for(lambda: running.version == 51)
     running.stop()
     service.assert_exactly_once(labelled(51))
+
+
+@pytest.mark.parametrize(("committed", "resumes_at"), [(20, 0), (30, 30)])
+def test_only_its_own_offset_on_a_recreated_topic_is_distrusted(committed, resumes_at):
+    """20 is this worker's late commit; 30 is a peer's, made while this one was frozen."""
+    partition, client = Partition("in", 0), Mock()
+    consumer = client.consumer.return_value
+    client.topics.return_value = {"in": Topic("old", 1)}
+    client.spans.return_value = {partition: Span(0, 50)}
+    inputs = Inputs(client, ["in"], {}, Metrics())
+    inputs.assigned({partition: None})
+    inputs.poll(0, 1)
+    inputs.committing({partition: 20})
+
+    client.topics.return_value = {"in": Topic("new", 1)}
+    consumer.committed.return_value = {partition: committed}
+    inputs.rewind()
+    inputs.poll(0, 1)  # sees the new id, and rejoins
+    inputs.assigned({partition: committed})
+    inputs.rewind()
+    inputs.poll(0, 1)
+    consumer.seek.assert_called_once_with({partition: resumes_at})
 
 
 def test_starting_from_latest_skips_only_what_was_there_at_first(either_service):

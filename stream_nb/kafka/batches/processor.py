@@ -75,6 +75,7 @@ class Processor:
 
             # 3 to 5. One transaction.
             began = time.monotonic()
+            inputs.committing(offsets)
             self._transactions.commit(outbox, offsets, membership)
             self._metrics.committed(time.monotonic() - began)
 
