@@ -1,20 +1,13 @@
 """`stream-nb inspect`: what a snapshot has learned."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
-from stream_nb.cli.terminal import (
-    JsonOption,
-    announce_compiling,
-    percent,
-    print_json,
-    print_table,
-    printable,
-)
+from stream_nb.cli.models import load_model
+from stream_nb.cli.terminal import JsonOption, percent, print_json, print_table, printable
 from stream_nb.model.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -29,11 +22,7 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Show a model's classes, fields, weights, most telling words, and means and spreads."""
-    os.stat(snapshot)  # a wrong name should not have to wait for the compiler
-    from stream_nb.model.core import Model, warm_up
-
-    warm_up(announce_compiling)
-    description = Model.load(snapshot).describe(words)
+    description = load_model(snapshot).describe(words)
     if as_json:
         print_json(description)
     else:

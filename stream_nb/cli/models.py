@@ -1,4 +1,4 @@
-"""Opening and saving the model that a file command works on."""
+"""Opening and saving the model that a command works on."""
 
 import os
 from pathlib import Path
@@ -23,19 +23,30 @@ ModelOption = Annotated[
 OUTPUT_SETTINGS = ("top", "explain", "enrich", "min_confidence")
 
 
+def warm_up() -> None:
+    """Load the compiled code. Check the arguments first: a mistake should not have to wait."""
+    from stream_nb.model import core
+
+    core.warm_up(announce_compiling)
+
+
+def load_model(path: Path) -> "Model":
+    os.stat(path)  # a wrong name fails here
+    warm_up()
+    from stream_nb.model.core import Model
+
+    return Model.load(path)
+
+
 def open_model(path: Path | None, settings: Settings) -> "Model":
     """A new model, or the snapshot's, whose settings the user may repeat but not change."""
-    # A mistake should not have to wait for the compiler.
     if path is None:
         fresh = settings.build(ModelSettings)
-    else:
-        os.stat(path)
-    from stream_nb.model.core import Model, warm_up
+        warm_up()
+        from stream_nb.model.core import Model
 
-    warm_up(announce_compiling)
-    if path is None:
         return Model(fresh)
-    model = Model.load(path)
+    model = load_model(path)
     wanted = settings.build(ModelSettings, **msgspec.structs.asdict(model.settings))
     if changed := differences(wanted, model.settings):
         raise SettingsError(f"{path} was made with other settings: {'; '.join(changed)}")

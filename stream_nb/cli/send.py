@@ -16,13 +16,13 @@ from stream_nb.kafka.clients.connect import connect
 from stream_nb.kafka.clients.errors import ClientError
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.clients.waiting import REQUEST_SECONDS, retry
-from stream_nb.kafka.settings import check_topic_name
 from stream_nb.kafka.topics import rules_of
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.files.chunk import Chunk
 from stream_nb.pipeline.files.settings import FileSettings
 from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.settings import PipelineSettings
+from stream_nb.pipeline.topic_names import check_topic_name
 
 _FRAMING_BYTES = 100  # a topic's size limit also counts the headers of the batch and the record
 # These three decide how the columns of a table are read.

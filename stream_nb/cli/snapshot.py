@@ -9,9 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from stream_nb.cli.logs import LogSettings, configure_logs
+from stream_nb.cli.models import warm_up
 from stream_nb.cli.run import ConfigArgument
 from stream_nb.cli.settings import Settings, takes_settings
-from stream_nb.cli.terminal import announce_compiling, printable, say
+from stream_nb.cli.terminal import JsonOption, printable, say
 from stream_nb.errors import SettingsError, SnapshotError
 from stream_nb.kafka.clients.base import Client
 from stream_nb.kafka.clients.connect import connect
@@ -28,10 +29,7 @@ SnapshotId = Annotated[str | None, typer.Option("--id", help="An id from `snapsh
 
 @app.command("list")
 @takes_settings(ConnectionSettings, NameSettings)
-def list_snapshots(
-    settings: Settings,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON array.")] = False,
-) -> None:
+def list_snapshots(settings: Settings, as_json: JsonOption = False) -> None:
     """Show the snapshots that the service keeps, oldest first."""
     with _service(settings) as (client, names):
         require_service(client, names)
@@ -67,7 +65,7 @@ def export_snapshot(
     with _service(settings) as (client, names):
         from stream_nb.kafka import fleet
 
-        _warm_up()
+        warm_up()
         if snapshot_id:
             model = fleet.stored_model(client, names, snapshot_id)
         else:
@@ -95,7 +93,7 @@ def import_snapshot(
         from stream_nb.kafka import fleet
         from stream_nb.model.core import Model
 
-        _warm_up()
+        warm_up()
         model = Model.load(file) if file else fleet.stored_model(client, names, str(snapshot_id))
         manifest = fleet.import_model(client, names, model, adopt_settings=adopt_settings)
     say(f"{names.name} now has model_version {model.version}, from the snapshot {manifest.id}")
@@ -109,7 +107,7 @@ def retune(settings: Settings, config: ConfigArgument = None) -> None:
     with _service(settings) as (client, names):
         from stream_nb.kafka import fleet
 
-        _warm_up()
+        warm_up()
         changes = fleet.retune(client, names, wanted)
     say("; ".join(changes) if changes else f"{names.name} has these settings already")
 
@@ -120,9 +118,3 @@ def _service(settings: Settings) -> Iterator[tuple[Client, NameSettings]]:
     names = settings.build(NameSettings)
     with closing(connect(settings.build(ConnectionSettings), names.name)) as client:
         yield client, names
-
-
-def _warm_up() -> None:
-    from stream_nb.model.core import warm_up
-
-    warm_up(announce_compiling)

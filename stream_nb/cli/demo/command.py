@@ -11,10 +11,10 @@ import msgspec
 import typer
 
 from stream_nb.cli.logs import LogSettings, configure_logs
-from stream_nb.cli.models import OUTPUT_SETTINGS
+from stream_nb.cli.models import OUTPUT_SETTINGS, warm_up
 from stream_nb.cli.reading import InputFile
 from stream_nb.cli.settings import Settings, takes_settings
-from stream_nb.cli.terminal import announce_compiling, percent, printable
+from stream_nb.cli.terminal import percent, printable
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.base import MESSAGE_BYTES
 from stream_nb.model.settings import ModelSettings
@@ -67,10 +67,9 @@ def demo(
     print(f"Playing {played}. Each is predicted, then learned.", flush=True)
     from stream_nb.cli.demo.player import playing
     from stream_nb.cli.demo.view import live_view
-    from stream_nb.model.core import warm_up
     from stream_nb.web.serve import serving
 
-    warm_up(announce_compiling)
+    warm_up()
     with (
         playing(model, pipeline) as player,
         serving(player.metrics, web, pipeline, name="demo") as urls,
