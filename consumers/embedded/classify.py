@@ -11,7 +11,6 @@ from pathlib import Path
 from kafka import KafkaConsumer, KafkaProducer
 
 from stream_nb import NaiveBayes
-from stream_nb.errors import EventError
 
 SAVE_SECONDS = 10
 
@@ -48,7 +47,7 @@ def main(servers: str, source: str, target: str, path: Path) -> None:
                 for message in messages:
                     try:
                         answer = classify(model, message.value or b"")
-                    except (ValueError, RecursionError, EventError) as error:
+                    except (ValueError, RecursionError) as error:  # EventError is a ValueError
                         print(f"skipped offset {message.offset}: {error}", file=sys.stderr)
                         continue
                     sent.append(producer.send(target, json.dumps(answer).encode(), message.key))

@@ -149,13 +149,14 @@ class Router:
             predicted = [row for row in group if row not in refused]
             if not predicted:
                 continue
-            weakest = min(predicted, key=lambda row: float(rows.headers[row][2][1]))
+            added = {row: dict(rows.headers[row]) for row in predicted}
+            weakest = min(predicted, key=lambda row: float(added[row][CONFIDENCE]))
             topics = {rows.topics[row] for row in predicted}
             whole = len(predicted) == len(group)
-            if whole and len({rows.headers[row][1] for row in predicted}) == 1:
+            if whole and len({added[row][PREDICTION] for row in predicted}) == 1:
                 chosen[message] = rows.topics[weakest], rows.headers[weakest]
             else:
-                topic, headers = self._undecided(b"mixed", rows.headers[predicted[0]][4][1])
+                topic, headers = self._undecided(b"mixed", added[predicted[0]][MODEL_VERSION])
                 chosen[message] = (topics.pop() if whole and len(topics) == 1 else topic), headers
         return chosen
 

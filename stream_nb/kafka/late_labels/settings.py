@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from stream_nb.errors import SettingsError
-from stream_nb.kafka.settings import check_topic_name
+from stream_nb.pipeline.topic_names import check_topic_name
 
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _LONGEST_WINDOW_DAYS = 3650

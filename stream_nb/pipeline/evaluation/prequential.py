@@ -1,6 +1,6 @@
 """Scores every labelled event on the prediction made before its label was learned.
 
-No prediction counts as wrong. The top class is scored even where the service would publish null.
+The top class is scored even where the service would publish null; having none is a mistake.
 """
 
 from collections import deque

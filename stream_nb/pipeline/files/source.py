@@ -9,10 +9,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
+from stream_nb.model.limits import MAX_EVENT_BYTES
 from stream_nb.pipeline.files.chunk import FileError
 
 BLOCK_BYTES = 1 << 20
-MAX_LINE_BYTES = 8_000_000
+MAX_LINE_BYTES = MAX_EVENT_BYTES
 TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
 
 # A byte that the encoding lacks becomes invalid UTF-8, so it costs its own line and no other.

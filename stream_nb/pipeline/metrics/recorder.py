@@ -19,7 +19,8 @@ NAMED_CLASSES = 100  # classes past this many are counted together, so that seri
 OTHER_CLASSES = "(other)"
 COMMIT_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)  # seconds
 _RECENT_DEAD_LETTERS = 20
-_EXCERPT = 200  # bytes of a dead letter, and characters of its reason
+_EXCERPT_BYTES = 200
+_REASON_CHARS = 400
 _UNREAD_MISTAKE_BATCHES = 1000
 
 
@@ -124,9 +125,9 @@ class Metrics:
 
     def dead_letter(self, problem: Problem, source: str, value: bytes | None) -> None:
         """`source` is `topic/partition/offset`. Only the dashboard shows reason and value."""
-        excerpt = (value or b"")[:_EXCERPT].decode(errors="backslashreplace")
+        excerpt = (value or b"")[:_EXCERPT_BYTES].decode(errors="backslashreplace")
         letter = DeadLetter(
-            time.time(), source, problem.cause, problem.reason[: 2 * _EXCERPT], excerpt
+            time.time(), source, problem.cause, problem.reason[:_REASON_CHARS], excerpt
         )
         with self.lock:
             self.dead_letter_causes[problem.cause] += 1
