@@ -19,6 +19,22 @@ def test_a_sorted_file_trains_a_good_model(cli, write_events):
     assert (result["accuracy"] > 0.9, result["learned"]) == (True, 0)
 
 
+@pytest.mark.parametrize("stream", ["synthetic", "sms_spam"])
+def test_training_on_a_sorted_file_is_as_good_as_learning_it_unsorted(
+    cli, write_events, shared_stream, stream
+):
+    events = EVENTS if stream == "synthetic" else shared_stream(stream)
+    known, held_out = events[::2], write_events(events[1::2], "held-out.jsonl")
+
+    def accuracy(command, examples):
+        cli(command, write_events(examples), "--save", "m.snb")
+        [result] = cli("evaluate", held_out, "--model", "m.snb", "--no-learn", "--json").lines
+        return result["accuracy"]
+
+    by_class = sorted(known, key=lambda event: event["label"])
+    assert accuracy("train", by_class) >= accuracy("classify", known) - 0.005
+
+
 def test_the_seed_decides_the_model(cli, write_events):
     def digest(*options):
         cli("train", write_events(SORTED), "--save", "m.snb", *options)

@@ -132,6 +132,24 @@ def test_a_frozen_worker_publishes_nothing_stale_and_rejoins(
     service.assert_exactly_once(feeder.sent)
 
 
+def test_a_killed_workers_partitions_are_served_within_30_seconds_by_default(
+    new_service, client_name, start_worker
+):
+    service = new_service(partitions=2)
+    feeder, heir = Feeder(service, 2), service.start(service.connect(client_name))
+    feeder.until_all_work(heir)
+    defaults, env = service.flags | {"kafka": []}, {"FAULT": "4 offsets added"}
+    doomed = start_worker(**defaults, module="tests.kafka.crashing", env=env)
+    feeder.until(lambda: not doomed.running)
+    killed_at = time.monotonic()
+    assert "injecting" in doomed.output
+    feeder.send()
+    feeder.settle(heir)
+    # The test broker looks for timed-out transactions every second, and a default one every ten.
+    assert time.monotonic() - killed_at < 30 - 9
+    service.assert_exactly_once(feeder.sent)
+
+
 def test_a_follower_restores_when_the_journal_is_trimmed_under_it(new_service, caplog):
     service = new_service()
     owner = service.start(snapshot_interval=0.01)
