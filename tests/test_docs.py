@@ -1,22 +1,21 @@
 import doctest
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from stream_nb import NaiveBayes
+from tests.support.processes import CHECKOUT
 
-ROOT = Path(__file__).parent.parent
 PAGES = [
-    ROOT / "README.md",
-    *sorted(ROOT.glob("docs/*.md")),
-    *sorted(ROOT.glob("consumers/**/*.md")),
+    CHECKOUT / "README.md",
+    *sorted(CHECKOUT.glob("docs/*.md")),
+    *sorted(CHECKOUT.glob("consumers/**/*.md")),
 ]
 
 
 def name(page):
-    return str(page.relative_to(ROOT))
+    return str(page.relative_to(CHECKOUT))
 
 
 def anchors(page):
@@ -28,8 +27,7 @@ def anchors(page):
 def test_the_python_examples_give_what_they_show(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     results = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert results.attempted > 0
-    assert results.failed == 0
+    assert (results.failed, results.attempted) == (0, page.read_text().count(">>> "))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
@@ -43,14 +41,14 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
+    readme = (CHECKOUT / "README.md").read_text()
     assert [
-        page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
+        page.name for page in CHECKOUT.glob("docs/*.md") if f"(docs/{page.name})" not in readme
     ] == []
 
 
 def test_the_field_rules_of_the_model_page_do_what_it_says():
-    (rules,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/model.md").read_text(), re.S)
+    (rules,) = re.findall(r"```toml\n(.*?)```", (CHECKOUT / "docs/model.md").read_text(), re.S)
     model = NaiveBayes(**tomllib.loads(rules))
     model.learn_one({"status": 404, "price": 3.5, "tokens": {"buy": 2}, "other": "x"}, "a")
     model.learn_one({"status": 200, "price": 90, "tokens": {"sell": 1}, "other": "y"}, "b")

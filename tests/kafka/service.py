@@ -1,5 +1,6 @@
 """A service under test: its topics, its workers (in threads), and what they should give."""
 
+import dataclasses
 import json
 import random
 import threading
@@ -15,15 +16,12 @@ from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal import entries
 from stream_nb.kafka.journal.fold import Fold
 from stream_nb.kafka.journal.progress import Progress
-from stream_nb.kafka.late_labels.settings import LabelSettings
-from stream_nb.kafka.settings import NameSettings, ServiceSettings
+from stream_nb.kafka.settings import NameSettings
 from stream_nb.kafka.snapshots.store import SnapshotStore
 from stream_nb.kafka.worker import Worker
 from stream_nb.model.core import Model
 from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.engine import Engine
-from stream_nb.pipeline.formats.settings import FormatSettings
-from stream_nb.pipeline.routing import RoutingSettings
 from stream_nb.pipeline.settings import PipelineSettings
 from tests.support.kafka import PATIENCE, unique, wait_for
 
@@ -130,14 +128,7 @@ class Service:
 
     def job(self, **settings):
         settings = {"name": self.name, "input": (self.input,), "output": self.output, **settings}
-        kinds = (
-            ServiceSettings,
-            ModelSettings,
-            PipelineSettings,
-            FormatSettings,
-            RoutingSettings,
-            LabelSettings,
-        )
+        kinds = [part.type for part in dataclasses.fields(Job)]
         parts = [
             kind(**{k: settings.pop(k) for k in kind.__struct_fields__ if k in settings})
             for kind in kinds

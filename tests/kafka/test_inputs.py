@@ -16,12 +16,6 @@ from tests.kafka.service import labelled, offline
 from tests.support.kafka import wait_for
 
 
-def recreate(kafka, topic):
-    kafka.admin.delete_topics([topic])
-    wait_for(lambda: topic not in kafka.admin.list_topics())
-    kafka.topic(name=topic)
-
-
 def test_input_read_again_is_predicted_again_but_not_learned_again(either_service):
     service, events = either_service, labelled(60)
     service.send(events[:40])
@@ -51,7 +45,7 @@ def test_input_deleted_by_retention_is_logged_and_counted(either_service, caplog
 def test_a_topic_recreated_between_runs_is_learned_from_its_start(service):
     service.send(labelled(20))
     service.drain()
-    recreate(service.kafka, service.input)
+    service.kafka.recreate(service.input)
     service.send(labelled(10, first=20))
     service.drain()
     service.assert_exactly_once(labelled(30))
@@ -62,7 +56,7 @@ def test_a_topic_recreated_under_a_worker_is_learned_from_its_start(either_servi
     running = service.start()
     service.send(labelled(20))
     service.predictions(20)
-    recreate(service.kafka, service.input)
+    service.kafka.recreate(service.input)
     service.feed(running, labelled(50, first=20))  # longer than the old one: no offset is amiss
     running.stop()
     service.assert_exactly_once(labelled(70))
@@ -74,7 +68,7 @@ def test_a_late_commit_to_a_recreated_topic_skips_nothing_and_a_good_one_counts(
     def commit(call, offsets=None, membership=None):
         turn = next(commits) if offsets else None
         if turn == 0:  # the old topic's offset lands on the new one
-            recreate(service.kafka, service.input)
+            service.kafka.recreate(service.input)
             service.send(labelled(30, first=20))
             time.sleep(1)
         call(offsets, membership)

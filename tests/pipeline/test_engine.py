@@ -11,7 +11,8 @@ import pytest
 from stream_nb import NaiveBayes
 from stream_nb.model.core import Model
 from tests.support import streams
-from tests.support.models import each_scoring, new_engine, plain_counts
+from tests.support.models import each_scoring, plain_counts
+from tests.support.pipeline import new_engine
 
 MAIL = [{"text": "cheap pills", "label": "spam"}, {"text": "lunch today", "label": "ham"}]
 TOO_DEEP = json.loads('{"a":' * 40 + "1" + "}" * 40)

@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from tests.support import streams
-from tests.support.models import new_engine
+from tests.support.pipeline import new_engine
 
 
 @pytest.mark.parametrize("settings", [{}, {"max_memory": "1 MB"}, {"scoring": "textbook"}])

@@ -4,11 +4,13 @@ import json
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.consumer.fetcher import ConsumerRecord
+from kafka.errors import TopicAlreadyExistsError
 
 PATIENCE = 120
 T = TypeVar("T")
@@ -52,6 +54,15 @@ class Kafka:
         )
         self.admin.wait_for_topics([name], timeout_ms=PATIENCE * 1000)
         return name
+
+    def recreate(self, name: str, config: Mapping[str, str] | None = None) -> None:
+        def created() -> str | None:
+            with suppress(TopicAlreadyExistsError):
+                return self.topic(config=config, name=name)
+
+        self.admin.delete_topics([name])
+        wait_for(lambda: name not in self.admin.list_topics())
+        wait_for(created)
 
     def producer(self, **config: Any) -> KafkaProducer:
         config = {"max_request_size": 16 << 20, "batch_size": 1 << 18, "linger_ms": 5, **config}

@@ -13,10 +13,6 @@ from stream_nb import (
     NaiveBayes,
 )
 from stream_nb.model import statistics
-from stream_nb.model.core import Model
-from stream_nb.model.settings import ModelSettings
-from stream_nb.pipeline.engine import Engine
-from stream_nb.pipeline.settings import PipelineSettings
 from tests.support.streams import split
 
 COUNTING = [MultinomialNB, BernoulliNB, ComplementNB]
@@ -80,10 +76,3 @@ def moments(estimator):
         for label, spread in field.numbers.items()
         for name, value in [("n", spread.count), ("mean", spread.mean), ("var", spread.std**2)]
     }
-
-
-def new_engine(**settings):
-    ours = {
-        name: settings.pop(name) for name in PipelineSettings.__struct_fields__ & settings.keys()
-    }
-    return Engine(Model(ModelSettings(**settings)), PipelineSettings(**ours))

@@ -1,4 +1,4 @@
-"""The real engine without Kafka, for tests of what comes after it."""
+"""The real engine without Kafka."""
 
 import json
 
@@ -13,8 +13,12 @@ SPAM = {"text": "cheap pills now", "label": "spam"}
 HAM = {"text": "lunch at noon", "label": "ham"}
 
 
-def new_engine(examples=(), model=None, **settings):
-    engine = Engine(Model(model or ModelSettings()), PipelineSettings(**settings))
+def new_engine(examples=(), **settings):
+    """`settings` are the pipeline's and the model's."""
+    ours = {
+        name: settings.pop(name) for name in PipelineSettings.__struct_fields__ & settings.keys()
+    }
+    engine = Engine(Model(ModelSettings(**settings)), PipelineSettings(**ours))
     if examples:
         predict(engine, examples)
     return engine

@@ -1,7 +1,6 @@
 import re
 import time
 import tomllib
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -11,9 +10,9 @@ from stream_nb.errors import SettingsError
 from stream_nb.pipeline.problems import Problem
 from stream_nb.web.settings import WebSettings, parse_address
 from tests.support.pipeline import HAM, SPAM, new_engine, predict
+from tests.support.processes import CHECKOUT
 from tests.support.web import fetch, scrape
 
-ROOT = Path(__file__).parents[2]
 ODD_CLASS = 'a"} 1\nforged{x="\\'
 
 
@@ -105,13 +104,15 @@ def test_a_named_port_in_use_is_an_error_and_off_is_off(serve):
 def test_the_manual_lists_every_metric_and_the_alerts_use_real_ones(serve):
     page = fetch(serve(new_engine()).urls.metrics)[1]
     served = set(re.findall(r"# TYPE stream_nb_(\w+)", page))
-    manual = (ROOT / "docs/monitoring.md").read_text(encoding="utf-8")
+    manual = (CHECKOUT / "docs/monitoring.md").read_text(encoding="utf-8")
     assert served <= set(re.findall(r"`(\w+)[`{]", manual))
-    assert set(re.findall(r"stream_nb_(\w+)", (ROOT / "deploy/alerts.yaml").read_text())) <= served
+    assert (
+        set(re.findall(r"stream_nb_(\w+)", (CHECKOUT / "deploy/alerts.yaml").read_text())) <= served
+    )
 
 
 def test_the_manifest_probes_what_its_settings_serve(serve):
-    config, deployment, _ = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+    config, deployment, _ = yaml.safe_load_all((CHECKOUT / "deploy/kubernetes.yaml").read_text())
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     address = tomllib.loads(config["data"]["service.toml"])["metrics_address"]
     assert parse_address(address, "") == ("0.0.0.0", container["ports"][0]["containerPort"])

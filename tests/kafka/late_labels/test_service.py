@@ -5,18 +5,17 @@ import math
 import random
 import signal
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
-from kafka.errors import TopicAlreadyExistsError
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.errors import AbortableError, ProducerLostError
 from stream_nb.kafka.topics import STATE_CONFIG
 from tests.kafka.faults import Intercepted
 from tests.kafka.service import Service, header, labelled, offline
-from tests.support.kafka import wait_for
+from tests.support.models import unlabelled
 
 HOUR = 3_600_000
 
@@ -46,10 +45,6 @@ def late(kafka):
 def either(kafka, client_name):
     with closing(Late(kafka, client_name, partitions=3, label_partitions=2)) as service:
         yield service
-
-
-def unlabelled(events):
-    return [{k: v for k, v in event.items() if k != "label"} for event in events]
 
 
 def by_id(events):
@@ -294,20 +289,10 @@ def test_a_killed_worker_leaves_no_file_and_loses_nothing(late, start_worker, tm
     assert late.drain().worker.model.digest() == offline(events)[1].digest()
 
 
-def recreate(kafka, topic, config=None):
-    kafka.admin.delete_topics([topic])
-
-    def created():
-        with suppress(TopicAlreadyExistsError):
-            return kafka.topic(config=config, name=topic)
-
-    wait_for(created)
-
-
 def test_whole_events_in_a_recreated_topic_are_new_ones(late):
     late.label([{"text": "x", "label": "spam"}])
     late.drain()
-    recreate(late.kafka, late.labels)
+    late.kafka.recreate(late.labels)
     late.label([{"text": "y", "label": "ham"}])
     assert counts(late.drain().worker.model) == {"spam": 1, "ham": 1}
 
@@ -318,7 +303,7 @@ def test_after_a_lost_journal_nothing_is_learned_again(late):
     late.label(by_id(events[:15]))
     late.drain()
     for topic in (late.names.journal, late.names.snapshots):
-        recreate(late.kafka, topic, STATE_CONFIG)
+        late.kafka.recreate(topic, STATE_CONFIG)
     late.label(by_id(events[15:]))
     assert late.drain().version == 5
 

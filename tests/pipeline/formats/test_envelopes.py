@@ -3,15 +3,14 @@
 import random
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
-from stream_nb.model.settings import ModelSettings
 from tests.support.otlp import log_batch, record
 from tests.support.pipeline import new_engine, predict
+from tests.support.processes import CHECKOUT
 
-MANUAL = (Path(__file__).parents[3] / "docs/formats.md").read_text(encoding="utf-8")
+MANUAL = (CHECKOUT / "docs/formats.md").read_text(encoding="utf-8")
 LINES = {"alert": "disk {} failed, cannot write", "normal": "request {} served"}
 
 
@@ -58,7 +57,7 @@ def test_the_line_is_found_inside_its_envelope(envelope):
 
 
 def test_the_envelope_can_be_left_out():
-    engine = new_engine(model=ModelSettings(**example("[fields]")), **example("fields.label"))
+    engine = new_engine(**example("[fields]"), **example("fields.label"))
     predict(engine, stream(filebeat)[0])
     assert {field.name for field in engine.model.describe().fields} == {"message", "log.file.path"}
 

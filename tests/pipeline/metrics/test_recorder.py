@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from stream_nb.model.settings import ModelSettings
 from stream_nb.pipeline.metrics.monitor import Monitor
 from stream_nb.pipeline.metrics.recorder import NAMED_CLASSES, Metrics
 from stream_nb.pipeline.metrics.scores import KEPT, WINDOW, RecentScores
@@ -73,7 +72,7 @@ def test_counts_follow_class_names_when_the_model_is_replaced():
 
 
 def test_a_fresh_label_on_every_event_makes_a_bounded_number_of_names():
-    metrics, engine = Metrics(), new_engine(model=ModelSettings(max_classes=150))
+    metrics, engine = Metrics(), new_engine(max_classes=150)
     record(metrics, engine, [{"text": "x", "label": f"c{n}"} for n in range(200)])
     assert len(metrics.class_names) == NAMED_CLASSES + 1
     assert metrics.scores.accuracy() == 0
