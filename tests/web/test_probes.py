@@ -106,9 +106,8 @@ def test_the_manual_lists_every_metric_and_the_alerts_use_real_ones(serve):
     served = set(re.findall(r"# TYPE stream_nb_(\w+)", page))
     manual = (CHECKOUT / "docs/monitoring.md").read_text(encoding="utf-8")
     assert served <= set(re.findall(r"`(\w+)[`{]", manual))
-    assert (
-        set(re.findall(r"stream_nb_(\w+)", (CHECKOUT / "deploy/alerts.yaml").read_text())) <= served
-    )
+    alerts = (CHECKOUT / "deploy/alerts.yaml").read_text()
+    assert set(re.findall(r"stream_nb_(\w+)", alerts)) <= served
 
 
 def test_the_manifest_probes_what_its_settings_serve(serve):

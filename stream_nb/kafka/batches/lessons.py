@@ -12,7 +12,7 @@ from stream_nb.pipeline.problems import Problem
 
 ENTRY_BYTES = 500_000  # small enough that the broker's default limit takes any entry of many events
 _ENTRY_OVERHEAD = 200  # field names, source, record key
-_EVENT_OVERHEAD = 24  # offset, record index, size, and the label's length prefix
+EVENT_OVERHEAD = 24  # offset, record index, size, and the label's length prefix
 
 
 class Lessons:
@@ -31,7 +31,7 @@ class Lessons:
         rows = [row for row, label in enumerate(labels) if label is not None]
         labelled = len(rows)
         longest = max((len(label.encode()) for label in set(labels) if label), default=0)
-        self._costs = batch.events.packed_sizes + (longest + _EVENT_OVERHEAD)
+        self._costs = batch.events.packed_sizes + (longest + EVENT_OVERHEAD)
 
         too_large = np.flatnonzero(self._costs > self._room).tolist()
         self.problems = {row: self._too_large(row) for row in too_large if labels[row] is not None}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 import numpy as np
 
-from stream_nb.kafka.batches.lessons import ENTRY_BYTES, cut_to_fit
+from stream_nb.kafka.batches.lessons import ENTRY_BYTES, EVENT_OVERHEAD, cut_to_fit
 from stream_nb.kafka.batches.outbox import DeadLetter
 from stream_nb.kafka.batches.stage import Turn
 from stream_nb.kafka.clients.base import Partition
@@ -19,7 +19,6 @@ from stream_nb.kafka.late_labels.matching import Outcome
 from stream_nb.kafka.late_labels.pending import Label
 from stream_nb.pipeline.problems import Problem
 
-_EVENT_OVERHEAD = 24  # offset, record index, size, and the label's length prefix
 _ID_CHARACTERS = 100
 _EMPTY_EVENT = msgspec.msgpack.encode({})
 
@@ -99,7 +98,7 @@ class Delivery:
         events = [each.event.packed for each in firsts]
         sizes = list(map(len, events))
         longest = max((len(label.encode()) for label in set(labels)), default=0)
-        costs = np.array(sizes, np.int64) + (longest + _EVENT_OVERHEAD)
+        costs = np.array(sizes, np.int64) + (longest + EVENT_OVERHEAD)
         for part in cut_to_fit(costs, min(ENTRY_BYTES, self._room)):
             records = list(range(part.start, part.stop))
             offsets = [self._offset] * len(records)

@@ -16,8 +16,8 @@ from stream_nb.kafka.settings import ServiceSettings
 from stream_nb.kafka.snapshots.folder import SnapshotFolder
 from stream_nb.kafka.snapshots.keeper import Keeper
 from stream_nb.kafka.snapshots.manifest import Manifest
-from stream_nb.model.core import Frozen
 from stream_nb.model.settings import parse_size
+from stream_nb.model.snapshot import Frozen
 from stream_nb.pipeline.metrics.recorder import Metrics
 
 log = logging.getLogger(__name__)
