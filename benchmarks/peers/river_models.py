@@ -1,7 +1,7 @@
 """river's models, each with the features that suit it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from benchmarks.peers.features import Schema
@@ -17,11 +17,11 @@ FEATURES: dict[str, Callable[[Schema, Event], Event]] = {
 }
 
 
-def new_model(name: str) -> Any:
+def new_model(name: str, categories: Sequence[str] = ()) -> Any:
     if name == "HoeffdingTree":
         from river.tree import HoeffdingTreeClassifier
 
-        return HoeffdingTreeClassifier()
+        return HoeffdingTreeClassifier(nominal_attributes=list(categories) or None)
     from river import naive_bayes
 
     return getattr(naive_bayes, name)()

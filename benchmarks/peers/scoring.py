@@ -93,7 +93,7 @@ class Peers:
             features = [vowpal.example(event, schema) for event in events]
         else:
             kind = name.removeprefix("river_")
-            model = river_models.new_model(kind)
+            model = river_models.new_model(kind, schema.categories)
             features = [river_models.FEATURES[kind](schema, event) for event in events]
         labels = [str(event["label"]) for event in events]
         return prequential(model, features, labels, feedback, seconds)
