@@ -14,6 +14,7 @@ from stream_nb.model.settings import ModelSettings
 
 _USABLE = 0.9  # of max_memory; the rest is the arrays' room to grow into
 _AFTER_EVICTION = 0.65  # of a limit; so that one sweep pays for many events
+_RESERVE = 16
 _PRIOR_LABELS = 3_000  # the prior follows about this many recent labels
 _SCORINGS = {
     "multinomial": layout.MULTINOMIAL,
@@ -153,12 +154,21 @@ class Storage:
         finally:
             self.state.rules["byte_limit"] = limit
 
-    def _resize(self, name: str, used: int, size: int) -> None:
-        """One array at a time, so that the memory never doubles. All past `used` ends up zero."""
+    def _resize(self, name: str, used: int, size: int, afresh: bool = True) -> None:
+        """One array at a time, so that the memory never doubles. All past `used` ends up zero.
+
+        An array is the start of a much longer one, whose pages cost nothing until they are used.
+        Unless `afresh`, it just takes in more of that.
+        """
         old = getattr(self.state, name)
-        new = np.zeros((size, *old.shape[1:]), old.dtype)
-        new[:used].view(np.uint8)[...] = old[:used].view(np.uint8)
-        self.state = self.state._replace(**{name: new})
+        if afresh or old.base is None or not len(old) <= size <= len(old.base):
+            item_bytes = max(1, old.itemsize * math.prod(old.shape[1:]))
+            reserved = max(size, min(_RESERVE * size, self._max_memory // item_bytes))
+            whole = np.zeros((reserved, *old.shape[1:]), old.dtype)
+            whole[:used].view(np.uint8)[...] = old[:used].view(np.uint8)
+        else:
+            whole = old.base
+        self.state = self.state._replace(**{name: whole[:size]})
 
     def _refit(self, needs: Mapping[str, int]) -> None:
         """Share the free memory between the arrays, and index them anew."""
@@ -184,7 +194,7 @@ class Storage:
         self._resize("totals", head.fields, sizes["fields"])
         self._resize("moments", head.fields, sizes["fields"])
         for name in GROWING:
-            self._resize(name, head[name], sizes[name])
+            self._resize(name, head[name], sizes[name], afresh=not needs)
 
     def _rescale(self) -> None:
         """Bring the unit back to 1, before it overflows."""

@@ -93,7 +93,8 @@ class Predictions:
         published = self._records(ids, sources)
         for row in self._batch.refused:
             published[row] = msgspec.Raw()
-        return list(map(_encoder.encode, published))
+        # One call is twice as quick as one for each, and JSON holds no newline of its own.
+        return _encoder.encode_lines(published).split(b"\n")[:-1]
 
     def _top_probabilities(self) -> list[dict[str, float]]:
         places, shares = top_classes(self.probabilities, self._settings.top or len(self.classes))

@@ -63,13 +63,23 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextmanager
-def _tuned_interpreter() -> Iterator[None]:
-    """By default the compiled loop waits 5 ms for the GIL, and the collector walks each batch."""
-    interval, thresholds = sys.getswitchinterval(), gc.get_threshold()
+def quick_handovers() -> Iterator[None]:
+    """By default the compiled loop waits 5 ms for the GIL each time that it stops."""
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         yield
     finally:
-        gc.set_threshold(*thresholds)
         sys.setswitchinterval(interval)
+
+
+@contextmanager
+def _tuned_interpreter() -> Iterator[None]:
+    """By default the collector walks each batch."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        with quick_handovers():
+            yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -89,6 +89,25 @@ def test_a_registry_outage_dead_letters_nothing(under_way, monkeypatch):
     assert_as_if_nothing_happened(under_way, under_way.drain().worker.model)
 
 
+@pytest.mark.parametrize("error", [AbortableError, ProducerLostError, RetriableError])
+def test_predictions_sent_ahead_of_a_failure_are_never_seen(
+    under_way, client_name, monkeypatch, error
+):
+    monkeypatch.setattr("stream_nb.kafka.batches.processor._PART_MESSAGES", 7)
+    sends = itertools.count()
+
+    def fail_the_second(send, *args, **kwargs):
+        send(*args, **kwargs)
+        if next(sends) == 1:
+            send.__self__.flush()
+            raise error("in mid-batch")
+
+    client = Intercepted(under_way.connect(client_name), {"producer.send": fail_the_second})
+    running = under_way.drain(client)
+    assert running.metrics.totals["aborts"] == 1
+    assert_as_if_nothing_happened(under_way, running.worker.model)
+
+
 def test_a_commit_that_can_never_succeed_ends_the_worker(under_way, monkeypatch):
     monkeypatch.setattr("stream_nb.kafka.worker._MOST_ABORTS_IN_A_ROW", 3)
     client = Intercepted(under_way.connect(), {"producer.commit": lambda *_: refused(None)})

@@ -83,11 +83,16 @@ class Outbox:
         if self.entries:
             values = list(map(entries.encode, self.entries.values()))
             producer.send(self._names.journal, values, list(self.entries), partition=0)
-        for send in self._sends:
-            producer.send(*send[:-2], timestamps=send.timestamps, partition=send.partition)
+        self.send_published(producer)
         if self.dead_letters:
             letters = map(self._as_message, self.dead_letters.values())
             producer.send(self._names.dead_letters, *zip(*letters, strict=True))
+
+    def send_published(self, producer: Producer) -> None:
+        """Send what was published since the last call. The journal and dead letters wait."""
+        sends, self._sends = self._sends, []
+        for send in sends:
+            producer.send(*send[:-2], timestamps=send.timestamps, partition=send.partition)
 
     def _oversized(
         self,

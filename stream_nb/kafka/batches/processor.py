@@ -21,7 +21,7 @@ from stream_nb.pipeline.formats.decoder import Decoder
 from stream_nb.pipeline.metrics.recorder import Metrics
 from stream_nb.pipeline.predictions import Predictions
 from stream_nb.pipeline.routing import Router
-from stream_nb.pipeline.stages import collector_paused
+from stream_nb.pipeline.stages import collector_paused, quick_handovers
 
 _PART_MESSAGES = 2500
 
@@ -53,6 +53,7 @@ class Processor:
         self._decoder = Decoder(job.formats)
         self._router = Router(job.routing) if job.routing.topics else None
         self._learns = job.pipeline.learn
+        self._model_thread = ThreadPoolExecutor(1, "model")  # kept, for its scratch space
 
     @collector_paused()
     def process(self, polled: Records, inputs: Inputs) -> None:
@@ -62,12 +63,18 @@ class Processor:
         records, for_stage = split(polled, self._stage.topics) if self._stage else (polled, polled)
         outbox, predicted = Outbox(self._service, self._rules), []
 
-        with self._replica.discarding_on_failure(), self._in_order(records) as each:
+        with (
+            self._replica.discarding_on_failure(),
+            self._transactions.aborting_on_failure(),
+            self._in_order(records) as each,
+        ):
             # 2. Decode and predict. A sole worker learns each label as it goes.
             parts = (self._read(part, inputs, outbox) for part in cut(records, _PART_MESSAGES))
             for part, predictions in each(self._predict, parts):
                 self._fill(outbox, part, predictions)
                 predicted.append((part.batch, predictions))
+                if len(predicted) * _PART_MESSAGES < len(records):
+                    self._transactions.send_ahead(outbox)
             inline = len(outbox.entries)
             if self._stage:
                 turn = Turn(inputs, self._replica.fold, outbox, offsets)
@@ -92,9 +99,12 @@ class Processor:
         """A `map`. For a large poll it runs the model, which needs no GIL, beside this thread."""
         if len(records) <= _PART_MESSAGES:
             yield map
-        else:
-            with ThreadPoolExecutor(1, "model") as thread:
-                yield thread.map
+            return
+        try:
+            with quick_handovers():
+                yield self._model_thread.map
+        finally:  # after a failure, the model must have come to rest before it is discarded
+            self._model_thread.submit(int).result()
 
     def _read(self, records: Records, inputs: Inputs, outbox: Outbox) -> _Part:
         fold = self._replica.fold
