@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.peers.scoring import Feedback, Peers, Score
+from benchmarks.peers.scoring import LEAST_PROBABILITY, Feedback, Peers, Score
 from benchmarks.report import Figure, Report, Target, table_head, table_row
 from benchmarks.timing import WrongResultError
 from benchmarks.workloads import read_events, stream_files
@@ -65,7 +65,12 @@ def own_score(path: Path, feedback: Feedback) -> Score:
             f"{path}: {result.scored} events were scored and {result.learned} learned, but the "
             f"peers get {len(events)} and {lessons}; every event needs a usable label"
         )
-    return Score(1 - result.accuracy, result.log_loss)
+    # Events before the first label had no prediction. They are left out for the peers too.
+    blind = min(feedback.delay, len(events))
+    mistakes = (1 - result.accuracy) * len(events) - blind
+    loss = result.log_loss * len(events) + blind * math.log(LEAST_PROBABILITY)
+    scored = max(1, len(events) - blind)
+    return Score(mistakes / scored, loss / scored)
 
 
 def summary(comparisons: Sequence[Comparison], has_targets: bool) -> Iterator[Figure]:

@@ -45,6 +45,8 @@ def prequential(
     """None as soon as the pace shows that the run would need more CPU time than `seconds`."""
     began, mistakes, loss = time.process_time(), 0, 0.0
     for row, lesson in enumerate(feedback.lessons(len(labels))):
+        if row < feedback.delay:  # nobody has had a label yet, so it would compare only guesses
+            continue
         probabilities = model.predict_proba_one(features[row])
         mistakes += max(probabilities, key=probabilities.get, default=None) != labels[row]
         loss -= math.log(max(LEAST_PROBABILITY, probabilities.get(labels[row], 0.0)))
@@ -53,7 +55,8 @@ def prequential(
         spent = time.process_time() - began
         if spent > seconds / 10 and spent * len(labels) / (row + 1) > seconds:
             return None
-    return Score(mistakes / len(labels), loss / len(labels))
+    scored = max(1, len(labels) - feedback.delay)
+    return Score(mistakes / scored, loss / scored)
 
 
 class Peers:

@@ -22,7 +22,7 @@ def test_a_workload_is_seeded_and_can_be_learned_but_not_perfectly(workload):
     events = min(workload.small, 4_000)
     assert read_events(workload.file(30)) == read_events(workload.file(events), 30)
     assert (
-        0.02 < quality.own_score(workload.file(events), Feedback()).error < 0.4
+        0.02 < quality.own_score(workload.file(events), Feedback()).error < 0.3
     )  # learning included
 
 
@@ -89,11 +89,11 @@ class LastLabel:
         self.belief = {y: 1.0}
 
 
-@pytest.mark.parametrize(("delay", "mistakes"), [(0, 2), (1, 4), (9, 6)])
-def test_peers_are_scored_before_they_learn(delay, mistakes):
+@pytest.mark.parametrize(("delay", "error"), [(0, 2 / 6), (1, 3 / 5), (2, 4 / 4)])
+def test_peers_are_scored_before_they_learn(delay, error):
     score = prequential(LastLabel(), [{}] * 6, list("aaabbb"), Feedback(delay), math.inf)
-    assert score.error == mistakes / 6
-    assert score.log_loss == pytest.approx(-math.log(1e-15) * mistakes / 6)
+    assert score.error == error
+    assert score.log_loss == pytest.approx(-math.log(1e-15) * error)
 
 
 def test_the_best_peer_is_chosen_for_each_measure():
@@ -118,8 +118,8 @@ def test_quality_runs_the_peers_under_every_condition(tmp_path):
     assert at_once["peers"]["river_GaussianNB"]["error"] < 0.15
     for name, score in at_once["peers"].items():
         assert score["error"] < sparse["peers"][name]["error"]
-        assert score["error"] < late["peers"][name]["error"]
-    assert late["ours"]["error"] > 1_000 / 1_500
+        assert score["log_loss"] != late["peers"][name]["log_loss"]
+    assert at_once["ours"]["error"] < late["ours"]["error"] < 0.4
 
 
 def test_speed_runs_the_file_and_python_rows(tmp_path, capsys):
