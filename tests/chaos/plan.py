@@ -42,9 +42,11 @@ class Plan:
     def draw_faults(self) -> list[Fault]:
         """In shuffled rounds, so that a short run has every kind too."""
         rng = random.Random(self.seed)
+        # A lone broker that is killed in mid-transaction can come back with it open for ever.
+        possible = [kind for kind in _ROUND if kind != "kill broker" or self.brokers > 1]
         kinds: list[Kind] = []
         while len(kinds) < self.faults:
-            kinds += rng.sample(_ROUND, len(_ROUND))
+            kinds += rng.sample(possible, len(possible))
         return [
             Fault(
                 kind,
@@ -57,4 +59,4 @@ class Plan:
         ]
 
 
-SHORT = Plan(brokers=1, events=30_000, rate=1000, faults=10, snapshot_seconds=5)
+SHORT = Plan(brokers=1, events=30_000, rate=1000, faults=9, snapshot_seconds=5)

@@ -6,9 +6,8 @@ import pytest
 
 from tests.chaos.checker import check
 from tests.chaos.plan import SHORT, Plan
-from tests.chaos.run import Run, cluster_for
+from tests.chaos.run import Run
 from tests.chaos.saboteur import FOLDER_VARIABLE
-from tests.support.fixtures import needing_a_broker
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -24,14 +23,14 @@ def play(*arguments, **options):
 
 def test_the_faults_come_from_the_seed():
     assert Plan(seed=1).draw_faults() == Plan(seed=1).draw_faults() != Plan(seed=2).draw_faults()
-    assert len({fault.kind for fault in SHORT.draw_faults()}) == 5
+    assert len({fault.kind for fault in Plan(faults=10).draw_faults()}) == 5
+    assert len({fault.kind for fault in SHORT.draw_faults()}) == 4
 
 
-def test_nothing_is_lost_or_doubled_through_every_kind_of_fault():
-    with needing_a_broker(), cluster_for(SHORT) as cluster:
-        evidence = play(SHORT, cluster.bootstrap_servers, cluster.nodes)
+def test_nothing_is_lost_or_doubled_through_every_fault_of_a_worker(bootstrap_servers):
+    evidence = play(SHORT, bootstrap_servers)
     verdict = check(evidence)
-    assert verdict.passed, verdict
+    assert verdict.passed, f"{verdict}\n{evidence.crashes}"
     assert verdict.checked["predictions"] >= 0.99 * SHORT.events
     assert verdict.checked["final models"] >= SHORT.workers
     assert verdict.checked["corrections of a learned label"] > 100
@@ -50,8 +49,12 @@ def test_nothing_is_lost_or_doubled_through_every_kind_of_fault():
 def test_the_checker_fails_when_transactions_are_sabotaged(bootstrap_servers, tmp_path):
     plan = Plan(workers=1, events=3000, faults=0, label_window=0)
     sabotage = {"module": "tests.chaos.saboteur", "env": {FOLDER_VARIABLE: str(tmp_path)}}
-    verdict = check(play(plan, bootstrap_servers, **sabotage))
+    evidence = play(plan, bootstrap_servers, **sabotage)
+    verdict = check(evidence)
     assert not verdict.passed
-    for what in ("predictions", "labels"):
-        assert verdict.wrong[f"{what} lost"] > 0
-        assert verdict.wrong[f"{what} doubled or stray"] > 0
+    for what in ("predictions lost", "predictions doubled or stray", "labels lost"):
+        assert verdict.wrong[what] > 0, str(verdict)
+
+    # Even these workers do not journal a label again, so that has to be forged.
+    doubled = check(dataclasses.replace(evidence, journal=evidence.journal * 2))
+    assert doubled.wrong["labels doubled or stray"] > 0
