@@ -48,8 +48,9 @@ def test_nothing_is_lost_or_doubled_through_every_fault_of_a_worker(bootstrap_se
 
 def test_the_checker_fails_when_transactions_are_sabotaged(bootstrap_servers, tmp_path):
     plan = Plan(workers=1, events=3000, faults=0, label_window=0)
-    sabotage = {"module": "tests.chaos.saboteur", "env": {FOLDER_VARIABLE: str(tmp_path)}}
-    evidence = play(plan, bootstrap_servers, **sabotage)
+    # Small batches, so that there are two to tear.
+    env = {FOLDER_VARIABLE: str(tmp_path), "STREAM_NB_BATCH_SIZE": "300"}
+    evidence = play(plan, bootstrap_servers, module="tests.chaos.saboteur", env=env)
     verdict = check(evidence)
     assert not verdict.passed
     for what in ("predictions lost", "predictions doubled or stray", "labels lost"):
