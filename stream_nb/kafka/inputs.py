@@ -14,8 +14,6 @@ log = logging.getLogger(__name__)
 
 # A longer pause in polling would hold up the whole group's next rebalance.
 _POLL_AT_LEAST_EVERY = 3.0
-# A topic cannot be deleted, made again, refilled and found by the client within this time.
-_TRUST_TOPIC_IDS_SECONDS = 1.0
 _TRUST_TOPIC_IDS_IDLE_SECONDS = 5.0
 
 
@@ -70,9 +68,10 @@ class Inputs:
             self._seek_to_committed()
         records = self._consumer.poll(timeout, max_count)
         self._polled_at = time.monotonic()
-        trust = _TRUST_TOPIC_IDS_SECONDS if records else _TRUST_TOPIC_IDS_IDLE_SECONDS
         is_new = self._checked_assignment != self.assignment
-        if is_new or self._polled_at - self._topics_read_at > trust:
+        is_due = self._polled_at - self._topics_read_at > _TRUST_TOPIC_IDS_IDLE_SECONDS
+        # Clients go on from their old position in a recreated topic, so no batch goes unchecked.
+        if records or is_new or is_due:
             self._check_topics()
         return records
 
