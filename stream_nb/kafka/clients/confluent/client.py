@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 from confluent_kafka import (
@@ -20,7 +20,7 @@ from stream_nb.kafka.clients.base import Partition, Span, Topic
 from stream_nb.kafka.clients.confluent.fetcher import ConfluentFetcher
 from stream_nb.kafka.clients.confluent.library import Library
 from stream_nb.kafka.clients.confluent.producer import ConfluentProducer
-from stream_nb.kafka.clients.errors import MissingTopicError
+from stream_nb.kafka.clients.errors import FatalError, MissingTopicError, RetriableError
 from stream_nb.kafka.clients.fetching import GroupConsumer, PartitionReader
 from stream_nb.kafka.clients.settings import ConnectionSettings
 from stream_nb.kafka.clients.waiting import (
@@ -29,6 +29,8 @@ from stream_nb.kafka.clients.waiting import (
 )
 
 _BROKER_DEFAULT = -1
+_LOST_AFTER_SECONDS = REQUEST_SECONDS + 5  # the library's own timeout should have struck by then
+_MOST_LOST_IN_A_ROW = 6
 
 
 class ConfluentClient:
@@ -36,6 +38,7 @@ class ConfluentClient:
         self._library = Library(settings)
         self._group = group
         self._admin = _connect(self._library)
+        self._lost_in_a_row = 0
 
     def consumer(self, topics: Sequence[str], listener: base.GroupListener) -> base.Consumer:
         return GroupConsumer(self, ConfluentFetcher(self._library, self._group), topics, listener)
@@ -149,10 +152,19 @@ class ConfluentClient:
         with self._library.trying_to(doing):
             self._admin.poll(0)  # or its log and error queues would grow for ever
             try:
+                self._wait_for(future, doing)
                 return future.result()
             except KafkaException as error:
                 if error.args[0].code() != harmless:
                     raise
+
+    def _wait_for(self, future: Future[Any], doing: str) -> None:
+        """An answer that the library loses must not hold the caller for ever."""
+        is_answered = bool(wait([future], _LOST_AFTER_SECONDS).done)
+        self._lost_in_a_row = 0 if is_answered else self._lost_in_a_row + 1
+        if not is_answered:
+            error = RetriableError if self._lost_in_a_row < _MOST_LOST_IN_A_ROW else FatalError
+            raise error(f"cannot {doing}: the Kafka client never answered")
 
 
 def _connect(library: Library) -> AdminClient:
