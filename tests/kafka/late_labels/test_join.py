@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -163,8 +163,12 @@ def test_the_index_finds_what_a_dictionary_would():
 @pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="lists open files as Linux does")
 def test_scratch_files_are_private_and_shrink_with_the_window(tmp_path):
     def files():
-        links = [each for each in Path("/proc/self/fd").iterdir() if each.exists()]
-        return [each.stat() for each in links if each.readlink().is_relative_to(tmp_path)]
+        found = []
+        for link in Path("/proc/self/fd").iterdir():
+            with suppress(FileNotFoundError):  # other threads open and close files meanwhile
+                if link.readlink().is_relative_to(tmp_path):
+                    found.append(link.stat())
+        return found
 
     sizes = []
     with closing(Join(str(tmp_path))) as tested:
