@@ -19,10 +19,9 @@ from stream_nb.model.events import EventReader
 from stream_nb.model.explain import Explanation, clue_bound, explanation
 from stream_nb.model.jobs import new_job
 from stream_nb.model.kernel import eviction, layout, loop, ranking, tables
-from stream_nb.model.kernel.features import extract
 from stream_nb.model.kernel.layout import Events, Features, Job
 from stream_nb.model.merge import merge_into
-from stream_nb.model.scratch import FIRST_RUN, scratch
+from stream_nb.model.scratch import scratch
 from stream_nb.model.settings import FEATURE_SETTINGS, ModelSettings, differences
 from stream_nb.model.snapshot import Frozen
 from stream_nb.model.storage import Arrays, Storage, clone
@@ -45,7 +44,6 @@ class Model:
         self.reader = EventReader(settings)
         self.known = Classes(settings, labels)
         self.storage = Storage(settings, arrays)
-        self._scoring = int(self.storage.state.rules[0].scoring)
         self.storage.state.classes["fixed_prior"] = self.known.fixed_priors()
 
     @property
@@ -71,26 +69,38 @@ class Model:
 
     def run(self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()) -> None:
         """Predict and learn each event in turn. `new_labels` names classes as they are reached."""
-        features, coming = scratch.features, iter(new_labels)
         with self.lock:
-            if not extract.call(self._scoring, features, events, 0, FIRST_RUN):
-                self._run_over(features, events, job, coming)
-                return
-            with closing(scratch.runs(self._scoring, events)) as runs:
-                for features in runs:
-                    self._run_over(features, events, job, coming)
+            self._run_from(0, scratch.features, False, events, job, new_labels)
 
-    def _run_over(
-        self, features: Features, events: Events, job: Job, coming: Iterator[Hashable]
+    def run_in_two_threads(
+        self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()
     ) -> None:
-        storage = self.storage
-        row, status = loop.run.call(storage.state, scratch.work, features, events, job, 0)
+        """As `run`, with features extracted ahead. For callers that leave a second core idle."""
+        coming, scoring = iter(new_labels), int(self.storage.state.rules[0].scoring)
+        with self.lock, closing(scratch.runs(scoring, events)) as runs:
+            for features in runs:
+                self._run_from(int(features.made[0].first_row), features, True, events, job, coming)
+
+    def _run_from(
+        self,
+        row: int,
+        features: Features,
+        is_extracted: bool,
+        events: Events,
+        job: Job,
+        new_labels: Iterable[Hashable],
+    ) -> None:
+        storage, call = self.storage, loop.run.call
+        row, status = call(storage.state, scratch.work, features, events, job, row, is_extracted)
         if status == loop.DONE:
             return
+        coming, call = iter(new_labels), loop.run.call
         try:
             while status != loop.DONE:
                 self._serve(status, job, row, coming)
-                row, status = loop.run.call(storage.state, scratch.work, features, events, job, row)
+                row, status = call(
+                    storage.state, scratch.work, features, events, job, row, is_extracted
+                )
         finally:
             if len(self.known.labels) > storage.head.classes:  # interrupted in between
                 self.known = Classes(self.settings, self.known.labels[:-1])

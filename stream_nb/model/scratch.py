@@ -8,14 +8,14 @@ import numpy as np
 
 from stream_nb.model.kernel import layout
 from stream_nb.model.kernel.compiled import AHEAD
-from stream_nb.model.kernel.features import extract
+from stream_nb.model.kernel.features import extract_ahead
 from stream_nb.model.kernel.layout import Events, Features
 from stream_nb.model.limits import MAX_FEATURES, MAX_TEXT_BYTES
 from stream_nb.model.settings import CLASS_LIMIT
 
 # Features extracted at a time. The first run is short, since the model waits for it; later ones
 # are longer, since each change of run waits for the GIL.
-FIRST_RUN, _LONGEST_RUN = 8_000, 128_000
+_FIRST_RUN, _LONGEST_RUN = 8_000, 128_000
 
 
 def _new_features() -> Features:
@@ -51,12 +51,13 @@ class Scratch(threading.local):
         self.work = self.work._replace(evidence=np.empty(2 * len(self.work.evidence)))
 
     def runs(self, scoring: int, events: Events) -> Generator[Features, None, None]:
-        """`self.features`, then the later runs, each extracted while the one before is in use."""
-        ready, spare, size, has_more = self.features, self._next_features, FIRST_RUN, True
+        """The features of the events in runs, each extracted while the one before is in use."""
+        ready, spare, size = self.features, self._next_features, _FIRST_RUN
+        has_more = extract_ahead.call(scoring, ready, events, 0, size)
         with ThreadPoolExecutor(1, "stream-nb-features") as helper:
             while has_more:
                 row, size = ready.made[0].stop_row, min(2 * size, _LONGEST_RUN)
-                coming = helper.submit(extract.call, scoring, spare, events, int(row), size)
+                coming = helper.submit(extract_ahead.call, scoring, spare, events, int(row), size)
                 yield ready
                 ready, spare, has_more = spare, ready, coming.result()
         yield ready

@@ -3,21 +3,19 @@ import random
 import msgspec
 import pytest
 
+from stream_nb import NaiveBayes
 from tests.support import streams
 from tests.support.pipeline import new_engine
 
 
 @pytest.mark.parametrize("settings", [{}, {"max_memory": "1 MB"}, {"scoring": "textbook"}])
-def test_features_extracted_ahead_give_what_small_batches_give(settings):
-    outputs = []
-    for size in (6000, 20):
-        engine, events = new_engine(explain=True, **settings), []
-        stream = streams.mixed(6000, junk=True)
-        for start in range(0, len(stream), size):
-            batch = engine.prepare(stream[start : start + size])
-            events.append(engine.predict(batch).lines(range(start, start + size)))
-        outputs.append((b"".join(events), engine.model.digest()))
-    assert outputs[0] == outputs[1]
+def test_features_extracted_ahead_give_what_one_thread_gives(settings):
+    events, labels = streams.split(streams.mixed(6000, junk=True))
+    model, engine = NaiveBayes(**settings), new_engine(**settings)
+    ahead = model.predict_then_learn(events, labels)
+    alone = engine.predict(engine.prepare(events, labels=labels)).probabilities.tolist()
+    assert [list(row.values()) for row in ahead[4000:]] == alone[4000:]
+    assert model._model.digest() == engine.model.digest()
 
 
 @pytest.mark.parametrize("held", [[0] * 49_000, dict.fromkeys(map(str, range(49_000)), 0)])

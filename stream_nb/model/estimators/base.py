@@ -144,8 +144,11 @@ class Estimator(base.Classifier):
 
     def joint_log_likelihood(self, x: Event) -> dict[Any, float]:
         """Each class's score before normalising: log P(class) + log P(x | class)."""
-        scores, labels = self._ask([x], JOINT)
-        return dict(zip(labels, scores[0].tolist(), strict=True))
+        event = self._reader.read_one(self._adapt(x))
+        with self._model.lock:
+            job = self._question(1, JOINT)
+            self._model.run(event, job)
+            return dict(zip(self._model.known.labels, job.outputs[0].tolist(), strict=True))
 
     def explain_one(self, x: Event) -> Explanation:
         """The evidence for the predicted class over the next likeliest, strongest first."""
@@ -269,7 +272,7 @@ class Estimator(base.Classifier):
             outputs = np.empty((len(events), len(self._model.known.labels)))
             for span, chunk in chunks.items():
                 job = self._question(len(span), output)
-                self._model.run(chunk, job)
+                self._model.run_in_two_threads(chunk, job)
                 outputs[span.start : span.stop] = job.outputs
             return outputs, self.classes_
 
@@ -297,5 +300,5 @@ class Estimator(base.Classifier):
             for span, chunk in chunks.items():
                 rows = slice(span.start, span.stop)
                 jobs.append(new_job(places[rows], sizes[rows], classes if predict else None))
-                model.run(chunk, jobs[-1], coming)
+                model.run_in_two_threads(chunk, jobs[-1], coming)
         return jobs

@@ -213,7 +213,7 @@ def _add_field(
         _close_group(scoring, features, events, first_value, view, may_repeat)
 
 
-@Entry
+@inner
 def extract(scoring: int, features: Features, events: Events, row: int, enough: int) -> bool:
     """Fill `features` from `row` on, until there are `enough`. True if events are left over."""
     made, values = features.made[0], events.values
@@ -231,3 +231,8 @@ def extract(scoring: int, features: Features, events: Events, row: int, enough: 
         row += 1
     made.stop_row, features.group_edges[row - made.first_row] = row, made.groups
     return row < len(events.rows)
+
+
+@Entry
+def extract_ahead(scoring: int, features: Features, events: Events, row: int, enough: int) -> bool:
+    return extract(scoring, features, events, row, enough)

@@ -1,8 +1,9 @@
-"""The one loop: predict and learn, event by event over a batch."""
+"""The one loop: tokenise, predict and learn, event by event over a batch."""
 
 from stream_nb.model.kernel import clues, drift, scoring, tables, weighted
 from stream_nb.model.kernel.compiled import Entry, inner
 from stream_nb.model.kernel.counting import count_example
+from stream_nb.model.kernel.features import extract
 from stream_nb.model.kernel.layout import (
     NO_LABEL,
     NOTHING,
@@ -18,6 +19,7 @@ from stream_nb.model.kernel.lookup import look_up
 # Why the loop stopped. Compiled code cannot allocate, so Python does that and calls it again.
 DONE, NEEDS_ROOM, NEEDS_SCRATCH, NEEDS_UPKEEP = range(4)
 LARGEST_UNIT = 2.0**32
+_FEATURES_AT_A_TIME = 400  # few enough to stay in the nearest cache
 
 
 @inner
@@ -53,11 +55,18 @@ def _needs_upkeep(state: State) -> bool:
 
 @Entry
 def run(
-    state: State, scratch: Work, features: Features, events: Events, job: Job, start: int
-) -> tuple[int, int]:
-    """Work on the events in `features` from row `start`. Returns where it stopped, and why."""
+    state: State, scratch: Work, features: Features, events: Events, job: Job, start: int,
+    is_extracted: bool,
+) -> tuple[int, int]:  # fmt: skip
+    """Work from row `start`, and return where it stopped and why.
+
+    If `is_extracted`, it works on the events in `features` only. Otherwise it fills that itself.
+    """
     made = features.made[0]
-    for row in range(max(start, made.first_row), made.stop_row):
+    stop = made.stop_row if is_extracted else len(events.rows)
+    for row in range(start, stop):
+        if not is_extracted and row in (start, made.stop_row):
+            extract(state.rules[0].scoring, features, events, row, _FEATURES_AT_A_TIME)
         label = job.labels[row]
         weight = job.weights[row] if len(job.weights) else 1.0
         learns = label != NO_LABEL and weight != 0
@@ -82,4 +91,4 @@ def run(
             _learn(state, work, events, label, weight)
             if _needs_upkeep(state):
                 return row + 1, NEEDS_UPKEEP
-    return made.stop_row, DONE
+    return stop, DONE

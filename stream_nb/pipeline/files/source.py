@@ -12,7 +12,7 @@ from typing import cast
 from stream_nb.model.limits import MAX_EVENT_BYTES
 from stream_nb.pipeline.files.chunk import FileError
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 18
 MAX_LINE_BYTES = MAX_EVENT_BYTES
 TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
 
