@@ -8,7 +8,8 @@
 # From the host, Kafka is at 127.0.0.1:9092 and the metrics at http://127.0.0.1:9464/metrics.
 services:
   kafka:
-    image: &kafka apache/kafka:4.4.0
+    # Not 4.4.0: alone, it can leave a transaction open for ever after a crash (docs/chaos.md).
+    image: &kafka apache/kafka:4.2.2
     ports: ["127.0.0.1:9092:9092"]
     environment:
       KAFKA_NODE_ID: "1"
@@ -51,7 +52,7 @@ services:
       STREAM_NB_OUTPUT: predictions
     ports: ["127.0.0.1:9464:9464"]
     read_only: true
-    tmpfs: [/tmp]
+    tmpfs: [/tmp] # with late labels, set index_dir to a volume instead
     restart: unless-stopped
     stop_grace_period: 60s
     healthcheck:
