@@ -172,11 +172,17 @@ class Model:
         """The state itself, not a copy: use it only while holding the lock."""
         return Frozen(self.settings, list(self.known.labels), self.storage.used())
 
-    def freeze(self) -> Frozen:
-        """A copy of the state, which another thread may then write out."""
+    def freeze(self, room: np.ndarray | None = None) -> Frozen:
+        """A copy of the state, which another thread may then write out.
+
+        Most of a large copy's time goes to getting fresh pages. `room` is bytes that have them.
+        """
         with self.lock:
             settings, labels, arrays = self.live()
-            return Frozen(settings, labels, {name: clone(array) for name, array in arrays.items()})
+            for name, array in arrays.items():
+                arrays[name] = clone(array, room)
+                room = None if room is None else room[array.nbytes :]
+            return Frozen(settings, labels, arrays)
 
     def digest(self) -> str:
         """Equal for two models exactly when their snapshots are."""

@@ -41,9 +41,15 @@ def shapes(head: layout.Record) -> dict[str, tuple[np.dtype, tuple[int, ...]]]:
     }
 
 
-def clone(array: np.ndarray) -> np.ndarray:
-    """A copy that owns its memory. numpy would copy records field by field, far more slowly."""
-    copied = np.empty(array.shape, array.dtype)
+def clone(array: np.ndarray, room: np.ndarray | None = None) -> np.ndarray:
+    """A copy, at the start of the bytes in `room` if it fits there.
+
+    numpy would copy records field by field, far more slowly.
+    """
+    if room is not None and 0 < array.nbytes <= len(room):
+        copied = room[: array.nbytes].view(array.dtype).reshape(array.shape)
+    else:
+        copied = np.empty(array.shape, array.dtype)
     copied.view(np.uint8)[...] = np.ascontiguousarray(array).view(np.uint8)
     return copied
 

@@ -101,6 +101,12 @@ def test_both_topics_and_the_folder_stay_bounded_and_a_week_is_kept(new_service,
     assert (tmp_path / "notes.txt").exists()
 
 
+def test_a_large_model_is_copied_into_room_made_beforehand(service, monkeypatch):
+    monkeypatch.setattr("stream_nb.kafka.snapshots.writer._QUICKLY_COPIED_BYTES", 0)
+    assert_holds(service, snapshot_rounds(service, 4))
+    assert service.span(service.names.journal).start > 0  # so the model came from a snapshot
+
+
 def test_journal_growth_brings_a_snapshot_forward(service):
     running = service.start(snapshot_growth="20 kB")
     service.feed(running, labelled(10))

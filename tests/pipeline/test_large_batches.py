@@ -1,6 +1,7 @@
 import random
 
 import msgspec
+import numpy as np
 import pytest
 
 from stream_nb import NaiveBayes
@@ -55,3 +56,12 @@ def test_long_texts_are_learned_as_quickly_as_by_textbook_scoring():
         return (answers.best != answers.truth).sum()
 
     assert errors() <= errors(scoring="textbook")
+
+
+@pytest.mark.parametrize("size", [0, 5_001, 10_000_000])
+def test_a_copy_is_the_same_whatever_room_it_is_given(size):
+    engine = new_engine()
+    engine.predict(engine.prepare(streams.mixed(300)))
+    before, frozen = engine.model.to_bytes(), engine.model.freeze(np.ones(size, np.uint8))
+    engine.predict(engine.prepare(streams.mixed(300, seed=1)))
+    assert frozen.to_bytes() == before

@@ -5,8 +5,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
+
+import numpy as np
 
 from stream_nb.errors import StreamNBError
 from stream_nb.kafka.clients.base import Client
@@ -24,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 30.0
 _ABANDON_SECONDS = 5.0
+_QUICKLY_COPIED_BYTES = 16_000_000
 
 
 class _Draft(NamedTuple):
@@ -55,6 +59,8 @@ class SnapshotWriter:
         folder = service.snapshot_dir
         self.folder = SnapshotFolder(folder, service.name) if folder else None
         self._draft: _Draft | None = None
+        self._room_maker = ThreadPoolExecutor(1, "snapshot-room")
+        self._room: Future[np.ndarray] | None = None
         self._thread: threading.Thread | None = None
         self._saved_offset = 0
         self._saved_at = time.time()
@@ -70,8 +76,15 @@ class SnapshotWriter:
 
     def write_if_due(self, is_owner: bool) -> None:
         """Call between batches. Only copying the model holds the caller up."""
-        if is_owner and not self._draft and self._is_due():
+        size = self._replica.fold.model.size_bytes
+        if not (is_owner and not self._draft and self._is_due()):
+            self._room = None
+        elif size < _QUICKLY_COPIED_BYTES:
             self._draft = self._copy_fold()
+        elif self._room is None:  # the copy waits until its pages have been touched elsewhere
+            self._room = self._room_maker.submit(lambda: np.ones(size, np.uint8))
+        elif self._room.done():
+            self._draft = self._copy_fold(self._room.result())
         # Under load a sole worker is always ahead of the journal, so its copy waits for an offset.
         if self._draft and self._draft.bookmark.is_void:
             self._draft = None
@@ -109,10 +122,10 @@ class SnapshotWriter:
     def _has_news(self) -> bool:
         return self._replica.fold.progress.offset > self._saved_offset
 
-    def _copy_fold(self) -> _Draft:
+    def _copy_fold(self, room: np.ndarray | None = None) -> _Draft:
         fold = self._replica.fold
         progress = copy.deepcopy(fold.progress)
-        return _Draft(fold.model.freeze(), progress, self._replica.bookmark())
+        return _Draft(fold.model.freeze(room), progress, self._replica.bookmark())
 
     def _begin(self, draft: _Draft) -> None:
         assert draft.bookmark.offset is not None
