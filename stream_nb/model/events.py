@@ -157,6 +157,7 @@ class EventReader(threading.local):
             _NO_BYTES,
         )
         self._one = _empty_events(1, self._ONE_EVENT_BYTES)
+        self._last = b"", self._one
 
     def read(self, events: Sequence[Any]) -> Unpacked:
         events = events if isinstance(events, list) else list(events)
@@ -187,14 +188,17 @@ class EventReader(threading.local):
     def read_one(self, event: Any) -> Events:
         """As `read_all([event])`, but into arrays that this thread's next call overwrites."""
         try:
-            outcome = unpack.unpack.call(_encode(event), 0, self._one, self._walk)
+            data = _encode(event)
         except (OverflowError, RecursionError, UnicodeError):
-            outcome = unpack.OUT_OF_ROOM
-        if outcome == 0:
-            return self._one
-        if outcome == unpack.SOME_PENDING:
-            return self._finish(self._one)
-        return self.read_all([event])
+            return self.read_all([event])
+        if data == self._last[0]:  # an event is usually learned just after it is predicted
+            return self._last[1]
+        self._last = b"", self._one
+        outcome = unpack.unpack.call(data, 0, self._one, self._walk)
+        if outcome not in (0, unpack.SOME_PENDING):
+            return self.read_all([event])
+        self._last = data, self._finish(self._one) if outcome else self._one
+        return self._last[1]
 
     def _finish(self, events: Events) -> Events:
         progress = self._progress[0]

@@ -15,8 +15,6 @@ from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.settings import PipelineSettings
 
 _EVIDENCE_SHOWN = 5
-# With events this large, decoding and encoding leave the second core idle, so it may tokenise.
-_WORDY_BYTES = 1500
 
 
 class Engine:
@@ -52,9 +50,7 @@ class Engine:
             learned = np.where(learn, places, NO_LABEL).astype(np.int32)
             clues = _EVIDENCE_SHOWN if self.settings.explain else 0
             job = new_job(learned, classes=classes, clues=clues)
-            is_wordy = batch.packed_sizes.sum() > _WORDY_BYTES * len(batch)
-            run = model.run_in_two_threads if is_wordy else model.run
-            run(batch.unpacked.events, job, new)
+            model.run(batch.unpacked.events, job, new)
             names = model.classes
         problems = {row: Problem("bad_label", reason) for row, reason in refused.items()}
         truth = np.where(places < classes, places, NO_LABEL)
