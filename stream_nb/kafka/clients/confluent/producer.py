@@ -1,8 +1,11 @@
 """confluent-kafka's producer as a `base.Producer`."""
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from functools import partial
 from itertools import islice, repeat
 from typing import Any
 
@@ -113,10 +116,8 @@ class ConfluentProducer:
         doing = f"commit to {', '.join(sorted(self._sent_to)) or 'the group'}"
         if offsets:
             positions = [TopicPartition(*partition, at) for partition, at in offsets.items()]
-            self._settle(
-                doing,
-                lambda wait: producer.send_offsets_to_transaction(positions, group_metadata, wait),
-            )
+            add = partial(producer.send_offsets_to_transaction, positions, group_metadata)
+            self._settle(doing, partial(self._within_its_timeout, doing, add))
         self._settle(doing, producer.commit_transaction)
         self._in_transaction = False
 
@@ -146,6 +147,26 @@ class ConfluentProducer:
             retry(attempt, self._patience)
         except RetriableError:
             raise self._stuck(doing) from None
+
+    def _within_its_timeout(self, doing: str, call: Callable[[float], None], wait: float) -> None:
+        """librdkafka can block for ever adding offsets, once the group's coordinator has died.
+
+        The blocked thread then keeps the handle. It never commits, and its successor fences it.
+        """
+        outcome: Future[None] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(call(wait))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, name="offsets", daemon=True).start()
+        try:
+            outcome.result(wait + CLOSE_SECONDS)
+        except TimeoutError:
+            self._in_transaction = False
+            raise ProducerLostError(f"cannot {doing}: the group's coordinator is gone") from None
 
     def _stuck(self, doing: str) -> ProducerLostError:
         return ProducerLostError(f"cannot {doing}: no answer from Kafka in {self._patience:g} s")
