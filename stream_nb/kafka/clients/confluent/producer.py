@@ -157,7 +157,8 @@ class ConfluentProducer:
 
         def run() -> None:
             try:
-                outcome.set_result(call(wait))
+                call(wait)
+                outcome.set_result(None)
             except Exception as error:
                 outcome.set_exception(error)
 
