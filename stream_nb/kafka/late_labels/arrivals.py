@@ -1,13 +1,14 @@
 """Turns input events, and messages of the labels topic, into items for the pending topic."""
 
 from collections.abc import Callable, Sequence
-from itertools import repeat
 from typing import NamedTuple
+
+import numpy as np
 
 from stream_nb.kafka.batches.input_batch import InputBatch, pick
 from stream_nb.kafka.clients.base import Partition, Records
-from stream_nb.kafka.late_labels import scoring
-from stream_nb.kafka.late_labels.pending import Event, Label, encode_item
+from stream_nb.kafka.late_labels import items, letters, scoring
+from stream_nb.kafka.late_labels.pieces import Pieces
 from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.decoder import Decoded
 from stream_nb.pipeline.formats.json_objects import decode_objects
@@ -19,27 +20,30 @@ _BARE_FIELDS = {"id", "label"}
 _EMPTY_PACKED_SIZE = 1
 
 
-class Items(NamedTuple):
-    """One id and one encoded item for each of these rows of a batch."""
+class Encoded(NamedTuple):
+    """An id and an item for each row of a batch."""
 
-    rows: Sequence[int]
-    ids: list[str]
-    encoded: list[bytes]
+    ids: Pieces
+    items: Pieces
 
 
-def predicted_events(batch: InputBatch, predictions: Predictions, rows: Sequence[int]) -> Items:
-    ids, inline = _ids(batch), list(batch.events.labels)
-    for row in predictions.bad_labels:
-        inline[row] = None
-    published = scoring.tops(predictions), scoring.odds(predictions)
-    events = list(map(Event, ids, _timestamps(batch), _packed(batch), *published, inline))
-    return Items(rows, pick(ids, rows), list(map(encode_item, pick(events, rows))))
+def predicted_events(batch: InputBatch, predictions: Predictions) -> Encoded:
+    inline = Pieces.empty(len(batch.events))
+    if any(labels := batch.events.labels):
+        bad = predictions.bad_labels
+        inline = Pieces.of_texts(["" if at in bad else own or "" for at, own in enumerate(labels)])
+    top, odds = scoring.tops(predictions), scoring.odds(predictions)
+    return _encode(items.PREDICTED, batch, top, _packed(batch), odds, inline)
 
 
 def read_labels(records: Records, engine: Engine) -> InputBatch:
     """Always JSON. `{"id": ..., "label": ...}` is understood whatever the input's fields are."""
     values, settings = records.values, engine.settings
-    present = [message for message, value in enumerate(values) if value is not None]
+    present: Sequence[int] = range(len(values))
+    tombstones = []
+    if None in values:
+        tombstones = [message for message in present if values[message] is None]
+        present = [message for message in present if values[message] is not None]
     events, failures = decode_objects(pick(values, present))
     if (settings.id_field, settings.label_field) != ("id", "label"):
         for event in events:
@@ -47,16 +51,11 @@ def read_labels(records: Records, engine: Engine) -> InputBatch:
                 bare = event.pop("id"), event.pop("label")
                 event[settings.id_field], event[settings.label_field] = bare
     problems = {present[index]: problem for index, problem in failures.items()}
-    decoded = Decoded(
-        events,
-        [message for message in present if message not in problems] if problems else present,
-        problems,
-        tombstones=[message for message, value in enumerate(values) if value is None],
-    )
-    places = [
-        pick(c, decoded.messages) for c in (records.topics, records.partitions, records.offsets)
-    ]
-    return InputBatch(records, decoded, engine.prepare(events), *places)
+    if problems:
+        present = [message for message in present if message not in problems]
+    decoded = Decoded(events, present, problems, tombstones)
+    places: list[Sequence] = [records.topics, records.partitions, records.offsets]
+    return InputBatch(records, decoded, engine.prepare(events), *map(decoded.per_row, places))
 
 
 def unusable_labels(batch: InputBatch, engine: Engine) -> dict[int, Problem]:
@@ -64,8 +63,8 @@ def unusable_labels(batch: InputBatch, engine: Engine) -> dict[int, Problem]:
     problems: dict[int, Problem] = {}
     if None in events.ids:
         no_id = Problem("bad_label", f"it has neither the field {settings.id_field!r} nor an event")
-        pairs = enumerate(zip(events.ids, _is_whole(batch), strict=True))
-        problems |= {row: no_id for row, (own, is_whole) in pairs if own is None and not is_whole}
+        pairs = enumerate(zip(events.ids, is_whole(batch).tolist(), strict=True))
+        problems |= {row: no_id for row, (own, whole) in pairs if own is None and not whole}
     if None in events.labels:
         no_label = Problem("bad_label", f"its field {settings.label_field!r} is missing or blank")
         problems |= {row: no_label for row, name in enumerate(events.labels) if name is None}
@@ -84,47 +83,52 @@ def name_whole_events(batch: InputBatch, source_of: Callable[[Partition], str]) 
 
 
 def refused_classes(labels: Sequence[str | None], engine: Engine) -> dict[int, Problem]:
+    """By row, in order."""
+    names = list(dict.fromkeys(labels))
     with engine.model.lock:
-        refused = engine.model.known.assign(labels, by_name=True).refused
-    return {row: Problem("bad_label", reason) for row, reason in refused.items()}
+        refused = engine.model.known.assign(names, by_name=True).refused
+    if not refused:
+        return {}
+    problems = {names[at]: Problem("bad_label", reason) for at, reason in refused.items()}
+    return {row: problems[name] for row, name in enumerate(labels) if name in problems}
 
 
-def brought_events(batch: InputBatch, rows: Sequence[int]) -> Items:
-    """The events that label messages hold: those with any field that the model would use."""
-    is_whole = _is_whole(batch)
-    rows = [row for row in rows if is_whole[row]]
-    if not rows:
-        return Items([], [], [])
-    ids, times, packed = (pick(column(batch), rows) for column in (_ids, _timestamps, _packed))
-    nothing = repeat(None)
-    events = map(Event, ids, times, packed, nothing, nothing, nothing)
-    return Items(rows, ids, list(map(encode_item, events)))
+def is_whole(batch: InputBatch) -> np.ndarray:
+    """Which label messages hold an event: those with any field that the model would use."""
+    rows = batch.events.unpacked.events.rows
+    return rows["stop_value"] > rows["first_value"]
 
 
-def labels(batch: InputBatch, window: int, rows: Sequence[int]) -> Items:
-    records, ids = batch.records, _ids(batch)
-    values, keys, headers = (
-        pick(column, batch.decoded.messages)
-        for column in (records.values, records.keys, records.headers)
-    )
+def brought_events(batch: InputBatch) -> Encoded:
+    return _encode(items.BROUGHT, batch, Pieces.empty(len(batch.events)), _packed(batch))
+
+
+def labels(batch: InputBatch, window: int) -> Encoded:
+    records, per_row = batch.records, batch.decoded.per_row
+    values = list(per_row(records.values))
     # Other fields may be ones that are to be ignored, and so must not be stored.
     for row in (batch.events.packed_sizes != _EMPTY_PACKED_SIZE).nonzero()[0].tolist():
         values[row] = None
-    places = _timestamps(batch), batch.partitions, batch.offsets
-    names: list = batch.events.labels
-    items = list(map(Label, ids, *places, names, repeat(window), values, keys, headers))
-    return Items(rows, pick(ids, rows), list(map(encode_item, pick(items, rows))))
+    messages = zip(values, per_row(records.keys), per_row(records.headers), strict=True)
+    details = np.empty(len(values), items.LABEL_DETAILS)
+    details["window"], details["partition"] = window, _array(batch.partitions)
+    details["offset"] = _array(batch.offsets)
+    names = Pieces.of_texts([name or "" for name in batch.events.labels])
+    return _encode(items.LABEL, batch, names, letters.bodies(messages), Pieces.of_table(details))
 
 
-def _is_whole(batch: InputBatch) -> list[bool]:
-    rows = batch.events.unpacked.events.rows
-    return (rows["stop_value"] > rows["first_value"]).tolist()
+def _encode(kind: int, batch: InputBatch, *parts_after_id: Pieces) -> Encoded:
+    ids = Pieces.of_texts(_ids(batch))
+    timestamps = _array(batch.decoded.per_row(batch.records.timestamps()))
+    return Encoded(ids, items.encode(kind, timestamps, [ids, *parts_after_id]))
 
 
 def _ids(batch: InputBatch) -> list[str]:
     """Those that the predictions carry."""
     ids = batch.events.ids
     kinds = set(map(type, ids))
+    if kinds == {str}:
+        return ids
     if kinds <= {str, int}:
         return list(map(str, ids))
     defaults = message_ids(batch.topics, batch.partitions, batch.offsets, batch.decoded.records)
@@ -135,11 +139,9 @@ def _ids(batch: InputBatch) -> list[str]:
     ]
 
 
-def _timestamps(batch: InputBatch) -> Sequence[int]:
-    return batch.decoded.per_row(batch.records.timestamps())
+def _packed(batch: InputBatch) -> Pieces:
+    return Pieces.cut(batch.events.pack(np.arange(len(batch.events))), batch.events.packed_sizes)
 
 
-def _packed(batch: InputBatch) -> list[bytes]:
-    whole = batch.events.pack(range(len(batch.events)))
-    stops = batch.events.packed_sizes.cumsum().tolist()
-    return list(map(whole.__getitem__, map(slice, [0, *stops], stops)))
+def _array(numbers: Sequence[int]) -> np.ndarray:
+    return np.fromiter(numbers, np.int64, len(numbers))

@@ -1,23 +1,24 @@
 """The first half of the join: send each event and label to the pending partition of its id."""
 
-import zlib
-from collections.abc import Container, Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from stream_nb.kafka.batches import publishing
-from stream_nb.kafka.batches.input_batch import InputBatch, pick
+from stream_nb.kafka.batches.input_batch import InputBatch
 from stream_nb.kafka.batches.lessons import ENTRY_BYTES, cut_to_fit
 from stream_nb.kafka.batches.stage import Turn
 from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.journal.entries import Position
 from stream_nb.kafka.late_labels import arrivals, pending
-from stream_nb.kafka.late_labels.arrivals import Items
+from stream_nb.kafka.late_labels.arrivals import Encoded
+from stream_nb.kafka.late_labels.pieces import Pieces
 from stream_nb.kafka.settings import NameSettings
 from stream_nb.pipeline.predictions import Predictions
 from stream_nb.pipeline.problems import Problem
 
-_ITEM_OVERHEAD = 5  # its length prefix
 # Room for the journal entry around an item: its source, and two labels of the longest kind.
 ENTRY_OVERHEAD = 4096
 # The join takes records whole, and each of these labels may bring in a long event.
@@ -37,10 +38,9 @@ class Forwarding:
         self._width = self._first_width()
 
     def events(self, batch: InputBatch, predictions: Predictions) -> None:
-        rows = self._unsent(batch, batch.events.refused)
-        if not rows:
-            return
-        self._send(batch, arrivals.predicted_events(batch, predictions, rows), len(rows))
+        wanted = self._unsent(batch, batch.events.refused)
+        if wanted.any():
+            self._send(batch, arrivals.predicted_events(batch, predictions), wanted, len(wanted))
 
     def labels(self, records: Records) -> int:
         """Returns how many were tombstones."""
@@ -50,10 +50,12 @@ class Forwarding:
         arrivals.name_whole_events(batch, self._turn.inputs.source)
         publishing.reject_messages(self._turn.outbox, batch)
         publishing.reject_rows(self._turn.outbox, batch, problems)
-        rows = self._unsent(batch, problems)
-        if too_large := self._send(batch, arrivals.brought_events(batch, rows), len(rows)):
-            rows = [row for row in rows if row not in too_large]
-        self._send(batch, arrivals.labels(batch, self._window, rows), _LABELS_IN_A_RECORD)
+        wanted = self._unsent(batch, problems)
+        if (whole := wanted & arrivals.is_whole(batch)).any():
+            too_large = self._send(batch, arrivals.brought_events(batch), whole, len(whole))
+            wanted &= ~too_large
+        if wanted.any():
+            self._send(batch, arrivals.labels(batch, self._window), wanted, _LABELS_IN_A_RECORD)
         return len(batch.decoded.tombstones)
 
     def heartbeat(self, read_until: dict[str, int], sources: list[str]) -> None:
@@ -70,38 +72,42 @@ class Forwarding:
             self.marks[name] = width, 0
         return width
 
-    def _unsent(self, batch: InputBatch, unusable: Container[int]) -> list[int]:
+    def _unsent(self, batch: InputBatch, unusable: Iterable[int]) -> np.ndarray:
+        """A mask of the rows."""
         offsets, records = batch.offsets, batch.decoded.records or [0] * len(batch.offsets)
-        rows = []
+        wanted = np.zeros(len(offsets), np.bool_)
         for partition, run in batch.by_partition(list(range(len(offsets)))):
             name = f"forwarded:{self._turn.inputs.source(partition)}"
             mark = self._turn.fold.mark(name)
-            if (offsets[run[0]], records[run[0]]) <= mark:
-                run = [row for row in run if (offsets[row], records[row]) > mark]
-            if run:
+            first = bisect_right(run, mark, key=lambda row: (offsets[row], records[row]))
+            if first < len(run):
                 self.marks[name] = offsets[run[-1]], records[run[-1]]
-                rows += run
-        return [row for row in rows if row not in unusable] if unusable else rows
+                wanted[run[first] : run[-1] + 1] = True
+        wanted[list(unusable)] = False
+        return wanted
 
-    def _send(self, batch: InputBatch, items: Items, most: int) -> dict[int, Problem]:
-        """Returns the rows that were too large. They become dead letters."""
-        sizes = np.fromiter(map(len, items.encoded), np.int64) + _ITEM_OVERHEAD
-        fits = sizes <= self._room
+    def _send(
+        self, batch: InputBatch, encoded: Encoded, wanted: np.ndarray, most: int
+    ) -> np.ndarray:
+        """Returns which of the wanted rows were too large. They become dead letters."""
+        ids, items = encoded
+        too_large = wanted & (items.sizes > self._room)
         problems = {
-            items.rows[at]: self._too_large(sizes[at]) for at in np.flatnonzero(~fits).tolist()
+            row: self._too_large(items.sizes[row]) for row in np.flatnonzero(too_large).tolist()
         }
         publishing.reject_rows(self._turn.outbox, batch, problems)
-        homes = _homes(items.ids, self._width)
+        rows = np.flatnonzero(wanted & ~too_large)
+        homes = home_partitions(ids[rows], self._width)
         for number in np.flatnonzero(np.bincount(homes)).tolist():
-            places = np.flatnonzero(fits & (homes == number))
-            encoded = pick(items.encoded, places.tolist())
-            values = [
-                pending.encode(pending.Arrivals(self._due, encoded[at : min(at + most, part.stop)]))
-                for part in cut_to_fit(sizes[places], min(ENTRY_BYTES, self._room))
-                for at in range(part.start, part.stop, most)
-            ]
+            values = list(self._records(items[rows[homes == number]], most))
             self._turn.outbox.publish(self._topic, values, [None] * len(values), partition=number)
-        return problems
+        return too_large
+
+    def _records(self, items: Pieces, most: int) -> Iterator[bytes]:
+        data, edges = items.joined(), np.append(0, items.sizes.cumsum())
+        for part in cut_to_fit(items.sizes, min(ENTRY_BYTES, self._room)):
+            for start, stop in pairwise(edges[[*range(part.start, part.stop, most), part.stop]]):
+                yield pending.encode(pending.Arrivals(self._due, data[start:stop]))
 
     def _too_large(self, size: int) -> Problem:
         return Problem(
@@ -111,7 +117,6 @@ class Forwarding:
         )
 
 
-def _homes(ids: Sequence[str], width: int) -> np.ndarray:
-    if width == 1:
-        return np.zeros(len(ids), np.int64)
-    return np.fromiter(map(zlib.crc32, map(str.encode, ids)), np.int64, len(ids)) % width
+def home_partitions(ids: Pieces, width: int) -> np.ndarray:
+    """By the hash's upper half, which is mixed best."""
+    return (ids.hashes(seed=0) >> 32 & 0xFFFFFFFF) % width

@@ -4,12 +4,14 @@ Nothing is remembered of earlier decisions. They follow from the same history, w
 reading the pending topic again is all that it takes to rebuild a join.
 """
 
-from collections.abc import Callable
-from typing import Literal
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from functools import partial
 
 import msgspec
 
-from stream_nb.kafka.late_labels.pending import Event, Item, Label
+from stream_nb.kafka.late_labels.items import Event, Item, Label
 from stream_nb.model.labels import label_key
 
 MOST_PER_ID = 100  # the newest events, and labels, that count: a reused id cannot stall the join
@@ -17,8 +19,17 @@ MOST_PER_ID = 100  # the newest events, and labels, that count: a reused id cann
 Overlapped = Callable[[int, int], bool]
 
 
+class Kind(IntEnum):
+    """In lower case, these are the metrics' outcomes."""
+
+    MATCHED = 0
+    WHOLE_EVENT = 1
+    CORRECTED = 2
+    REPEATED = 3
+
+
 class Outcome(msgspec.Struct, gc=False):
-    kind: Literal["matched", "whole_event", "corrected", "repeated"]
+    kind: Kind
     event: Event
     label: Label
     old: str | None = None  # the label to unlearn
@@ -47,7 +58,7 @@ class History:
         brought = None
         for event in self.events:
             if self._meet(event, label):
-                if event.odds is not None:
+                if event.is_predicted:
                     return event
                 brought = brought or event
         return brought
@@ -73,27 +84,27 @@ class History:
             is_learned = any(self._meet(each, label) for each in reversed(self.events))
             (learned if is_learned else waiting).append(label)
         outcomes = []
-        if learned and event.odds is not None:
+        if learned and event.is_predicted:
             winner = max(learned, key=_rank)
             stand_in = self.event_for(winner)
             if stand_in and _displaces(event, stand_in):
-                outcomes.append(Outcome("corrected", event, winner, winner.name, stand_in))
+                outcomes.append(Outcome(Kind.CORRECTED, event, winner, winner.name, stand_in))
         if waiting:
             *losers, winner = sorted(waiting, key=_rank)
             outcomes.append(self._revise(event, learned, winner))
-            outcomes += [Outcome("repeated", event, label) for label in losers]
+            outcomes += [Outcome(Kind.REPEATED, event, label) for label in losers]
         return outcomes
 
     def _revise(self, event: Event, earlier: list[Label], label: Label) -> Outcome:
         rivals = [(_rank(each), each.name) for each in earlier]
-        if event.inline_label is not None:
+        if event.inline_label:
             rivals.append(((event.timestamp, -1, -1), event.inline_label))
         if not rivals:
-            return Outcome("whole_event" if event.odds is None else "matched", event, label)
+            return Outcome(Kind.MATCHED if event.is_predicted else Kind.WHOLE_EVENT, event, label)
         rank, old = max(rivals)
         if _rank(label) <= rank or label_key(old) == label_key(label.name):
-            return Outcome("repeated", event, label)
-        return Outcome("corrected", event, label, old)
+            return Outcome(Kind.REPEATED, event, label)
+        return Outcome(Kind.CORRECTED, event, label, old)
 
     def _labels_for(self, event: Event) -> list[Label]:
         return [label for label in self.labels if self._meet(event, label)]
@@ -103,20 +114,12 @@ class History:
         return is_near and self._overlapped(event.address, label.address)
 
 
-def plain_matches(events: list[Event], labels: list[Label], addresses: list[int]) -> list:
-    """The usual case at less cost: what a `History` of just one event and one label would give.
-
-    Both must still be waiting. An item is None where a history is needed after all.
-    """
-    return [
-        Outcome("matched", event, label, None, None, address)
-        if event.id == label.id
-        and abs(event.timestamp - label.timestamp) <= label.window
-        and event.inline_label is None
-        and event.odds is not None
-        else None
-        for event, label, address in zip(events, labels, addresses, strict=True)
-    ]
+def histories(items: Iterable[Item], overlapped: Overlapped) -> dict[bytes, History]:
+    """By the id itself, so two ids with one hash do no harm."""
+    by_id: dict[bytes, History] = defaultdict(partial(History, overlapped))
+    for item in items:
+        by_id[item.id].remember(item)
+    return by_id
 
 
 def _rank(label: Label) -> tuple[int, int, int]:
@@ -125,6 +128,6 @@ def _rank(label: Label) -> tuple[int, int, int]:
 
 def _displaces(event: Event, stand_in: Event) -> bool:
     """A label with extra fields looks like a whole event, until the real one turns up."""
-    if event.inline_label is not None or stand_in.odds is not None:
+    if event.inline_label or stand_in.is_predicted:
         return False
     return msgspec.msgpack.decode(event.packed) != msgspec.msgpack.decode(stand_in.packed)

@@ -8,6 +8,8 @@ from typing import BinaryIO
 
 import numpy as np
 
+from stream_nb.kafka.late_labels.pieces import Pieces
+
 _OPEN_FILES = 10_240  # the most that macOS grants
 _SMALLEST_SEGMENT = 16 << 20
 _NEAR = 1024  # bytes that are quicker to read past than to skip
@@ -52,10 +54,10 @@ class Spool:
         segment = bisect_right(self._starts, address) - 1
         return os.pread(self._files[segment].fileno(), most, address - self._starts[segment])
 
-    def read_many(self, addresses: np.ndarray, sizes: np.ndarray) -> list[bytes]:
+    def read_many(self, addresses: np.ndarray, sizes: np.ndarray) -> Pieces:
         """The addresses must ascend. Near neighbours share one read."""
         if not len(addresses):
-            return []
+            return Pieces.empty(0)
         segments = np.searchsorted(self._starts, addresses, "right") - 1
         stops = addresses + sizes
         is_apart = (addresses[1:] - stops[:-1] > _NEAR) | (segments[1:] != segments[:-1])
@@ -63,12 +65,9 @@ class Spool:
         lengths = stops[is_last] - addresses[is_first]
         files = np.array([file.fileno() for file in self._files])[segments[is_first]]
         offsets = addresses[is_first] - np.array(self._starts)[segments[is_first]]
-        pieces = list(map(os.pread, files.tolist(), lengths.tolist(), offsets.tolist()))
-        if len(pieces) == len(addresses):
-            return pieces
-        data = b"".join(pieces)
+        data = b"".join(map(os.pread, files.tolist(), lengths.tolist(), offsets.tolist()))
         starts = addresses + (lengths.cumsum() - stops[is_last])[is_first.cumsum() - 1]
-        return [data[a:b] for a, b in zip(starts.tolist(), (starts + sizes).tolist(), strict=True)]
+        return Pieces(np.frombuffer(data, np.uint8), starts, sizes)
 
     def drop_before(self, address: int) -> None:
         while self._files and [*self._starts, self.end][1] <= address:

@@ -13,7 +13,7 @@ from stream_nb.kafka.clients.errors import ClientError
 from stream_nb.kafka.inputs import Inputs
 from stream_nb.kafka.job import Job
 from stream_nb.kafka.journal.entries import Advance
-from stream_nb.kafka.late_labels import scoring
+from stream_nb.kafka.late_labels import items, scoring
 from stream_nb.kafka.late_labels.delivery import Delivery
 from stream_nb.kafka.late_labels.forwarding import Forwarding
 from stream_nb.kafka.late_labels.join import Join
@@ -49,6 +49,7 @@ class LateLabels:
         self._deliveries: list[Delivery] = []
         self._tombstones = 0
         self._is_cut_short = False
+        items.warm_up()
         allow_many_files()
         with self._using_disk():
             scratch_file(job.labels.index_dir).close()
@@ -103,7 +104,8 @@ class LateLabels:
         if self._tombstones:
             self._metrics.tombstones(self._tombstones)
         for delivery in self._deliveries:
-            scoring.report(delivery.outcomes, self._metrics)
+            if delivery.outcomes:
+                scoring.report(delivery.outcomes, self._metrics)
             if unmatched := len(delivery.expiry.unmatched):
                 self._metrics.late_label_outcome("unmatched", unmatched)
             self._trim(delivery.partition, delivery.join.settle(delivery.expiry))

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stream_nb.kafka.late_labels import index, join, pending, spool
+from stream_nb.kafka.late_labels import index, items, join, pairing, pending, spool
 from stream_nb.kafka.late_labels.index import ADDRESS, Index
+from stream_nb.kafka.late_labels.items import BROUGHT, LABEL, PREDICTED, Items
 from stream_nb.kafka.late_labels.join import Join
-from stream_nb.kafka.late_labels.matching import MOST_PER_ID
-from stream_nb.kafka.late_labels.pending import Arrivals, Event, Heartbeat, Label
+from stream_nb.kafka.late_labels.matching import MOST_PER_ID, Kind
+from stream_nb.kafka.late_labels.pending import Arrivals, Heartbeat
+from stream_nb.kafka.late_labels.pieces import Pieces
 
 WINDOW = 10
 
@@ -29,16 +31,36 @@ def tiny_limits(monkeypatch):
     monkeypatch.setattr(join, "MOST_BYTES", 500)
 
 
-def event(id, time):
-    return Event(str(id), time, b"\x80", "a", b"", None)
+def item(kind, time, *parts):
+    return items.encode(kind, np.array([time]), [Pieces.of([part]) for part in parts]).joined()
+
+
+def event(id, time, kind=PREDICTED, inline="", packed=b"\x80"):
+    return item(kind, time, str(id).encode(), b"a", packed, b"", inline.encode())
 
 
 def label(id, time, name, offset=0):
-    return Label(str(id), time, 0, offset, name, WINDOW, None, None, None)
+    details = np.array([(WINDOW, 0, offset)], items.LABEL_DETAILS).tobytes()
+    return item(LABEL, time, str(id).encode(), name.encode(), b"", details)
 
 
-def arrivals(now, *items):
-    return pending.encode(Arrivals(now + WINDOW, list(map(pending.encode_item, items))))
+def arrivals(now, *encoded):
+    return pending.encode(Arrivals(now + WINDOW, b"".join(encoded)))
+
+
+def objects(some):
+    return some.objects(np.zeros(len(some), int))
+
+
+def described(outcomes):
+    olds = [each and each.old for each in outcomes.details]
+    rows = zip(
+        outcomes.kinds, objects(outcomes.events), olds, objects(outcomes.labels), strict=True
+    )
+    return [
+        (Kind(kind).name.lower(), event.id.decode(errors="replace"), old, label.name, label.offset)
+        for kind, event, old, label in rows
+    ]
 
 
 def heartbeat(now, **read_until):
@@ -58,8 +80,8 @@ def play(log, rng=None):
         fate = rng.choices(["ok", "aborted", "unsure", "killed"], [12, 1, 1, 1])[0] if rng else "ok"
         if fate != "aborted":
             fresh = current.outcomes_after(joined)
-            delivered += [(e.kind, e.event.id, e.old, e.label.name, e.label.offset) for e in fresh]
-            unmatched += [each.offset for each in expiry.unmatched]
+            delivered += described(fresh) if fresh else []
+            unmatched += [each.offset for each in objects(expiry.unmatched)]
             joined, expired = max(joined, current.position - 1), max(expired, expiry.position)
         if fate == "ok":
             start = max(start, current.settle(expiry))
@@ -70,16 +92,18 @@ def play(log, rng=None):
     return delivered, unmatched, start
 
 
-def random_log(rng, ids=14):
+def random_log(rng, ids=14, make_event=event):
     """Ids are reused, timestamps stray, and either source may lag for several windows."""
     log, offset, stalled = [], 0, None
     for now in range(150):
-        items = []
+        some = []
         for offset in range(now * 4, now * 4 + rng.randrange(4)):
             id, time = rng.randrange(ids), now + rng.randint(-6, 6)
-            is_event = rng.random() < 0.4
-            items.append(event(id, time) if is_event else label(id, time, rng.choice("ab"), offset))
-        log.append(arrivals(now, *items))
+            if rng.random() < 0.4:
+                some.append(make_event(id, time))
+            else:
+                some.append(label(id, time, rng.choice("ab"), offset))
+        log.append(arrivals(now, *some))
         if rng.random() < 0.05:
             stalled = rng.choice(["events", "labels", None, None])
         if (source := rng.choice(["events", "labels"])) != stalled:
@@ -97,17 +121,64 @@ def test_batches_aborts_and_rebuilds_from_a_trimmed_topic_change_nothing(seed):
     assert start > len(log) // 2
 
     # Every label is accounted for, and none both ways.
-    items = [item for value in log for item in (pending.decode(value) or (None, []))[1]]
+    records = [record for record, _ in filter(None, map(pending.decode, log))]
+    data = b"".join(each.items for each in records if isinstance(each, Arrivals))
+    everything = Items.read(Pieces.cut(data, items.measure(data)))
+    labels = objects(everything[everything.kinds == LABEL])
     used = {each[-1] for each in delivered}
-    assert sorted([*used, *unmatched]) == [each.offset for each in items if type(each) is Label]
+    assert sorted([*used, *unmatched]) == [each.offset for each in labels]
+
+
+def varied_log(seed):
+    """With whole events and inline labels too, and ids that are seldom reused."""
+    rng = random.Random(seed)
+
+    def any_event(id, time):
+        packed = rng.choice([b"\x80", b"\x81\xa1x\x01"])
+        kind, inline = rng.choice(
+            [(PREDICTED, ""), (PREDICTED, ""), (PREDICTED, "a"), (BROUGHT, "")]
+        )
+        return event(id, time, kind, inline, packed)
+
+    return random_log(rng, rng.choice([30, 60, 120]), any_event)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_short_cut_for_usual_ids_agrees_with_the_histories(seed, monkeypatch):
+    log = varied_log(seed)
+    with_short_cut = play(log, random.Random(seed))
+    assert {"matched", "whole_event"} <= {each[0] for each in with_short_cut[0]}
+    monkeypatch.setattr(pairing, "_usual_rows", lambda *_: np.empty((3, 0), np.int64))
+    assert play(log, random.Random(seed)) == with_short_cut
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_short_cut_for_plain_pairs_agrees_with_the_histories(seed, monkeypatch):
-    log = random_log(random.Random(seed), ids=60)
-    with_short_cut = play(log, random.Random(seed))
-    monkeypatch.setattr(join, "plain_matches", lambda events, *_: [None] * len(events))
-    assert play(log, random.Random(seed)) == with_short_cut
+def test_ids_that_share_a_hash_are_told_apart(seed, monkeypatch):
+    log, keys = varied_log(seed), Items.keys
+    expected = play(log)
+    monkeypatch.setattr(Items, "keys", lambda self: keys(self) >> 58 << 58)
+    assert play(log, random.Random(seed)) == expected
+
+
+def test_timestamps_at_opposite_extremes_do_not_match():
+    assert play([arrivals(0, event(1, 2**63 - 1), label(1, -1, "a"))])[0] == []
+
+
+def test_a_record_with_broken_items_is_passed_over_whole():
+    pair = event(1, 0) + label(1, 0, "a")
+    broken = [pair[:-1], pair + b"\0", pair + item(3, 0), b"\xff" * 4 + pair[4:]]
+    assert play([arrivals(0, each) for each in broken])[0] == []
+    assert len(play([*(arrivals(0, each) for each in broken), arrivals(0, pair)])[0]) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_damaged_records_never_stop_the_join(seed):
+    rng = random.Random(seed)
+    log = [bytearray(value) for value in random_log(rng)]
+    for value in log[:-2]:
+        value[rng.randrange(5, len(value))] = rng.randrange(256)
+    delivered, _, _ = play(list(map(bytes, log)))
+    assert delivered
 
 
 def test_nothing_expires_until_every_source_is_read_past_the_window():
@@ -123,14 +194,14 @@ def test_nothing_expires_until_every_source_is_read_past_the_window():
 
 
 def test_an_event_that_is_sent_twice_is_learned_once():
-    items = event(1, 0), label(1, 1, "a", 1), event(1, 2), label(1, 3, "a", 2), label(1, 4, "b", 3)
-    delivered, _, _ = play([arrivals(0, item) for item in items])
+    some = event(1, 0), label(1, 1, "a", 1), event(1, 2), label(1, 3, "a", 2), label(1, 4, "b", 3)
+    delivered, _, _ = play([arrivals(0, each) for each in some])
     assert [each[0] for each in delivered] == ["matched", "repeated", "corrected"]
 
 
 def test_an_id_is_free_again_after_the_window():
-    items = event(1, 0), label(1, 1, "a", 1), event(1, 50), label(1, 51, "b", 2)
-    assert [each[0] for each in play([arrivals(0, *items)])[0]] == ["matched", "matched"]
+    some = event(1, 0), label(1, 1, "a", 1), event(1, 50), label(1, 51, "b", 2)
+    assert [each[0] for each in play([arrivals(0, *some)])[0]] == ["matched", "matched"]
 
 
 def test_one_id_on_every_whole_event_costs_a_bounded_number_of_steps(monkeypatch):
@@ -138,7 +209,7 @@ def test_one_id_on_every_whole_event_costs_a_bounded_number_of_steps(monkeypatch
     monkeypatch.setattr(
         "stream_nb.kafka.late_labels.timeline.Timeline.overlapped", lambda *_: next(steps) >= 0
     )
-    pairs = [(Event("", 0, b"\x80", None, None, None), label("", 0, "a", n)) for n in range(300)]
+    pairs = [(event("", 0, BROUGHT), label("", 0, "a", n)) for n in range(300)]
     assert len(play([arrivals(0, *pair) for pair in pairs])[0]) == 300
     assert next(steps) < 300 * 5 * MOST_PER_ID
 
