@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from stream_nb.kafka.batches import publishing
+from stream_nb.kafka.batches.head_start import HeadStart
 from stream_nb.kafka.batches.input_batch import InputBatch, cut
 from stream_nb.kafka.batches.lessons import Lessons
 from stream_nb.kafka.batches.outbox import Outbox
@@ -67,6 +68,7 @@ class Processor:
             self._replica.discarding_on_failure(),
             self._transactions.aborting_on_failure(),
             self._in_order(records) as each,
+            ExitStack() as until_committed,
         ):
             # 2. Decode and predict. A sole worker learns each label as it goes.
             parts = (self._read(part, inputs, outbox) for part in cut(records, _PART_MESSAGES))
@@ -77,7 +79,11 @@ class Processor:
                     self._transactions.send_ahead(outbox)
             inline = len(outbox.entries)
             if self._stage:
-                turn = Turn(inputs, self._replica.fold, outbox, offsets)
+                # Closed inside the others: the model is at rest before it can be discarded.
+                head_start = HeadStart(self._replica, outbox, self._model_thread)
+                until_committed.enter_context(head_start)
+                learn_ahead = head_start.learn if inputs.is_sole else lambda: None
+                turn = Turn(inputs, self._replica.fold, outbox, offsets, learn_ahead)
                 self._stage.process(turn, for_stage, predicted)
 
             # 3 to 5. One transaction.

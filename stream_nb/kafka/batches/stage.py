@@ -1,6 +1,8 @@
 """The seam for further work that shares a worker's group and its transactions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, Protocol
 
 from stream_nb.kafka.batches.input_batch import InputBatch, select
@@ -18,6 +20,8 @@ class Turn(NamedTuple):
     fold: Fold
     outbox: Outbox
     offsets: dict[Partition, int]
+    # Says that the journal entries so far are final, so the model may start on them.
+    learn_ahead: Callable[[], None]
 
 
 class Stage(OwnTopic, Protocol):
@@ -54,11 +58,16 @@ class Stage(OwnTopic, Protocol):
 
 def split(records: Records, topics: Collection[str]) -> tuple[Records, Records]:
     """The records of other topics, and those of these."""
-    present = set(records.topics)
+    records, present = _timed_once(records), set(records.topics)
     if present.isdisjoint(topics):
         return records, Records()
     if present.issubset(topics):
         return Records(), records
     others = [index for index, topic in enumerate(records.topics) if topic not in topics]
     these = [index for index, topic in enumerate(records.topics) if topic in topics]
-    return select(records, others), select(records, these)
+    return _timed_once(select(records, others)), select(records, these)
+
+
+def _timed_once(records: Records) -> Records:
+    """Every part that is cut from these asks for the timestamps of them all."""
+    return replace(records, timestamps=cache(records.timestamps))

@@ -84,14 +84,14 @@ class LateLabels:
     ) -> None:
         labels, joinable = split(records, [self.own_topic])
         self.was_busy = bool(predicted or labels)
+        with self._using_disk():
+            self._join(turn, joinable)  # first, so that the model can learn during the rest
         forwarding = Forwarding(turn, self._job.service, self._job.labels.window_ms)
         for batch, predictions in predicted:
             forwarding.events(batch, predictions)
         self._tombstones = forwarding.labels(labels) if labels else 0
         if news := self._pacemaker.take_news(turn.inputs):
             forwarding.heartbeat(news, self._pacemaker.sources)
-        with self._using_disk():
-            self._join(turn, joinable)
         marks = forwarding.marks
         for delivery in self._deliveries:
             marks |= delivery.marks
@@ -146,6 +146,7 @@ class LateLabels:
                 self._is_cut_short |= join.position <= offsets[-1]
             if messages or join.has_backlog:
                 self._deliveries.append(Delivery(turn, partition, join, self._job))
+                turn.learn_ahead()
 
     def _trim(self, partition: Partition, before: int) -> None:
         if before > self._trimmed[partition]:

@@ -11,10 +11,13 @@ import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
 from stream_nb.errors import StreamNBError
+from stream_nb.kafka.batches import head_start
 from stream_nb.kafka.clients.errors import AbortableError, ProducerLostError
+from stream_nb.kafka.journal import entries
 from stream_nb.kafka.topics import STATE_CONFIG
 from tests.kafka.faults import Intercepted
 from tests.kafka.service import Service, header, labelled, offline
+from tests.support.kafka import wait_for
 from tests.support.models import unlabelled
 
 HOUR = 3_600_000
@@ -223,7 +226,9 @@ def test_heartbeats_do_not_keep_an_idle_worker_alive(late):
     assert late.letters() == [("unmatched_label", {"id": 1, "label": "spam"})]
 
 
-def test_failed_commits_lose_and_double_nothing(either):
+@pytest.mark.parametrize("fewest_labels", [1, 1000], ids=["learning ahead", "learning after"])
+def test_failed_commits_lose_and_double_nothing(either, fewest_labels, monkeypatch):
+    monkeypatch.setattr(head_start, "_FEWEST_LABELS", fewest_labels)
     events, rng = labelled(200), random.Random(1)
     either.send(unlabelled(events))
     either.label(by_id(events) + [{"id": n, "label": "other"} for n in range(10)], partition=0)
@@ -241,6 +246,45 @@ def test_failed_commits_lose_and_double_nothing(either):
     assert running.metrics.totals["aborts"] >= 3
     final = [each | {"label": "other"} for each in events[:10]] + events[10:]
     assert counts(either.model()) == tally(final)
+    assert running.worker.model.digest() == either.model().digest()
+
+
+@pytest.mark.parametrize("is_aborted", [False, True])
+def test_many_labels_are_learned_during_their_commit_and_stay_only_if_it_succeeds(late, is_aborted):
+    events = labelled(3000)
+    late.send(unlabelled(events))
+    late.label(by_id(events))
+    journalled, overlaps = [], []
+
+    def send(real, topic, values, *args, **options):
+        if topic == late.names.journal:
+            lessons = [each for each in map(entries.decode, values) if type(each) is entries.Learn]
+            journalled.append(sum(len(each.labels) for each in lessons))
+        real(topic, values, *args, **options)
+
+    def commit(real, *args):
+        if journalled and journalled[-1] >= 1000 and not overlaps:
+            overlaps.append(wait_for(lambda: running.version == sum(journalled)))
+            if is_aborted:
+                raise AbortableError("injected")
+        real(*args)
+
+    client = Intercepted(late.connect(), {"producer.send": send, "producer.commit": commit})
+    running = late.start(client)
+    late.wait_for(lambda: outcomes(running) == {"matched": len(events)})
+    assert running.stop().digest() == late.model().digest() == offline(events)[1].digest()
+    assert overlaps
+    assert running.metrics.totals["restores"] == 1 + is_aborted
+
+
+def test_learning_ahead_keeps_the_order_of_inline_labels_and_corrections(either, monkeypatch):
+    monkeypatch.setattr(head_start, "_FEWEST_LABELS", 1)
+    events = labelled(600)
+    either.send(each if each["id"] % 3 == 0 else unlabelled([each])[0] for each in events)
+    either.label(by_id(events) + [{"id": n, "label": "other"} for n in range(0, 600, 7)])
+    running = either.drain(inline_labels=True, batch_size=100)
+    assert running.metrics.totals["restores"] == 1
+    assert running.worker.model.digest() == either.model().digest()
 
 
 def test_offsets_that_are_reset_either_way_change_nothing(late):
