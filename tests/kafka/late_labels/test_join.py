@@ -28,7 +28,7 @@ def tiny_limits(monkeypatch):
     monkeypatch.setattr(index, "_LARGEST_RUN", 256)
     monkeypatch.setattr(spool, "_SMALLEST_SEGMENT", 200)
     monkeypatch.setattr(join, "_MOST_EXPIRED", 3)
-    monkeypatch.setattr(join, "MOST_BYTES", 500)
+    monkeypatch.setattr(join, "MOST_BYTES", 1700)
 
 
 def item(kind, time, *parts):
