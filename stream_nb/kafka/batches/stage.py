@@ -1,11 +1,13 @@
 """The seam for further work that shares a worker's group and its transactions."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import fields
+from functools import cache, reduce
+from itertools import groupby
+from operator import iadd
 from typing import NamedTuple, Protocol
 
-from stream_nb.kafka.batches.input_batch import InputBatch, select
+from stream_nb.kafka.batches.input_batch import InputBatch
 from stream_nb.kafka.batches.outbox import Outbox
 from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.inputs import Inputs, OwnTopic
@@ -58,16 +60,20 @@ class Stage(OwnTopic, Protocol):
 
 def split(records: Records, topics: Collection[str]) -> tuple[Records, Records]:
     """The records of other topics, and those of these."""
-    records, present = _timed_once(records), set(records.topics)
-    if present.isdisjoint(topics):
-        return records, Records()
-    if present.issubset(topics):
-        return Records(), records
-    others = [index for index, topic in enumerate(records.topics) if topic not in topics]
-    these = [index for index, topic in enumerate(records.topics) if topic in topics]
-    return _timed_once(select(records, others)), select(records, these)
+    others: list[slice] = []
+    these: list[slice] = []
+    stop = 0
+    for topic, run in groupby(records.topics):  # a poll holds a few long runs
+        start, stop = stop, stop + len(list(run))
+        (these if topic in topics else others).append(slice(start, stop))
+    timestamps = cache(records.timestamps)  # every part of a batch asks for them
+    return _spliced(records, others, timestamps), _spliced(records, these, timestamps)
 
 
-def _timed_once(records: Records) -> Records:
-    """Every part that is cut from these asks for the timestamps of them all."""
-    return replace(records, timestamps=cache(records.timestamps))
+def _spliced(records: Records, runs: list[slice], timestamps: Callable[[], list[int]]) -> Records:
+    def splice(column: list) -> list:
+        return reduce(iadd, map(column.__getitem__, runs), [])
+
+    names = [each.name for each in fields(Records) if each.name != "timestamps"]
+    columns = {name: splice(getattr(records, name)) for name in names}
+    return Records(**columns, timestamps=cache(lambda: splice(timestamps())))

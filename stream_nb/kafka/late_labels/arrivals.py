@@ -85,6 +85,8 @@ def name_whole_events(batch: InputBatch, source_of: Callable[[Partition], str]) 
 def refused_classes(labels: Sequence[str | None], engine: Engine) -> dict[int, Problem]:
     """By row, in order."""
     names = list(dict.fromkeys(labels))
+    if {None, *engine.model.classes}.issuperset(names):  # without waiting for a model that learns
+        return {}
     with engine.model.lock:
         refused = engine.model.known.assign(names, by_name=True).refused
     if not refused:
