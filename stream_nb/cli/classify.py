@@ -70,6 +70,9 @@ def classify(
 def _classify(source: InputFile, engine: "Engine") -> None:
     from stream_nb.pipeline.stages import run_stages
 
+    def extract(item: tuple["Batch", Sequence[int]]) -> None:
+        engine.model.extract_ahead(item[0].unpacked.events)
+
     def predict(item: tuple["Batch", Sequence[int]]) -> tuple["Predictions", Sequence[int]]:
         batch, lines = item
         predictions = engine.predict(batch)
@@ -81,7 +84,8 @@ def _classify(source: InputFile, engine: "Engine") -> None:
         print_bytes(predictions.lines(lines))
 
     chunks = source.chunks(engine.model.settings)
-    run_stages(((engine.prepare(chunk.events), chunk.lines) for chunk in chunks), predict, write)
+    batches = ((engine.prepare(chunk.events), chunk.lines) for chunk in chunks)
+    run_stages(batches, extract, predict, write)
 
 
 class _Interrupts:

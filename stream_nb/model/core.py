@@ -18,7 +18,7 @@ from stream_nb.model.describe import Description, describe
 from stream_nb.model.events import EventReader
 from stream_nb.model.explain import Explanation, clue_bound, explanation
 from stream_nb.model.jobs import new_job
-from stream_nb.model.kernel import eviction, layout, loop, ranking, tables
+from stream_nb.model.kernel import eviction, layout, loop, ranking, splicing, tables
 from stream_nb.model.kernel.layout import Events, Features, Job
 from stream_nb.model.merge import merge_into
 from stream_nb.model.scratch import scratch
@@ -45,6 +45,7 @@ class Model:
         self.known = Classes(settings, labels)
         self.storage = Storage(settings, arrays)
         self.storage.state.classes["fixed_prior"] = self.known.fixed_priors()
+        self._scoring = int(self.storage.state.rules[0].scoring)
 
     @property
     def version(self) -> int:
@@ -69,15 +70,25 @@ class Model:
 
     def run(self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()) -> None:
         """Predict and learn each event in turn. `new_labels` names classes as they are reached."""
+        row, extracted, scratch.extracted = 0, scratch.extracted, None
         with self.lock:
-            self._run_from(0, scratch.features, False, events, job, new_labels)
+            if extracted and extracted[0] is self and extracted[1] is events:
+                row, new_labels = int(scratch.features.made[0].stop_row), iter(new_labels)
+                self._run_from(0, scratch.features, True, events, job, new_labels)
+            if row < len(events.rows):
+                self._run_from(row, scratch.features, False, events, job, new_labels)
+
+    def extract_ahead(self, events: Events) -> None:
+        """Do the part of this thread's next `run` that needs no lock, and nothing learned."""
+        scratch.extract(self._scoring, events)
+        scratch.extracted = self, events
 
     def run_in_two_threads(
         self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()
     ) -> None:
         """As `run`, with features extracted ahead. For callers that leave a second core idle."""
-        coming, scoring = iter(new_labels), int(self.storage.state.rules[0].scoring)
-        with self.lock, closing(scratch.runs(scoring, events)) as runs:
+        coming, scratch.extracted = iter(new_labels), None
+        with self.lock, closing(scratch.runs(self._scoring, events)) as runs:
             for features in runs:
                 self._run_from(int(features.made[0].first_row), features, True, events, job, coming)
 
@@ -244,6 +255,8 @@ def warm_up(on_compile: Callable[[], None] | None = None) -> None:
     """
     with numba.core.event.install_listener("numba:compile", _FirstCompile(on_compile)):
         model = Model(ModelSettings(scoring="textbook", text_model="bernoulli"))
-        model.run(model.reader.read_all([]), new_job(np.empty(0, np.int32)))
+        model.extract_ahead(events := model.reader.read_all([]))
+        model.run(events, new_job(np.empty(0, np.int32)))
         eviction.evict_features.call(model.storage.state, 0, np.zeros(eviction.WORTH_STEPS, int))
         ranking.top_classes(np.empty((0, 0)), 0)
+        splicing.splice([], 0, np.empty((0, 0), np.int64))

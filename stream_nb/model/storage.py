@@ -15,6 +15,7 @@ from stream_nb.model.settings import ModelSettings
 _USABLE = 0.9  # of max_memory; the rest is the arrays' room to grow into
 _AFTER_EVICTION = 0.65  # of a limit; so that one sweep pays for many events
 _RESERVE = 16
+_SMALL_BYTES = 16 << 20  # a model below this grows in larger steps, as each costs a new index
 _PRIOR_LABELS = 3_000  # the prior follows about this many recent labels
 _SCORINGS = {
     "multinomial": layout.MULTINOMIAL,
@@ -84,8 +85,8 @@ class Storage:
         self.state = State(
             **(arrays or _empty_arrays()),
             levels=np.zeros(0, layout.LEVEL),
-            field_index=np.zeros(1, np.uint64),
-            feature_index=np.zeros(1, np.uint64),
+            field_index=index.new_index(0),
+            feature_index=index.new_index(0),
             rules=_rules(settings),
         )
         self.head = self.state.head[0]
@@ -188,11 +189,12 @@ class Storage:
             - self.state.classes.nbytes
             - self.state.rules.nbytes
         )
-        growth = max(1.0, min(2.0, room / tables.model_bytes(least)))
+        needed = tables.model_bytes(least)
+        growth = max(1.0, min(4.0 if needed < _SMALL_BYTES else 2.0, room / needed))
         sizes = {name: int(least[name] * growth) for name in GROWING}
         indexed = self.state._replace(
-            field_index=np.zeros(index.SLOTS_PER_RECORD * sizes["fields"], np.uint64),
-            feature_index=np.zeros(index.SLOTS_PER_RECORD * sizes["features"], np.uint64),
+            field_index=index.new_index(sizes["fields"]),
+            feature_index=index.new_index(sizes["features"]),
         )
         index.fill_indexes.call(indexed, True)
         self.state = indexed

@@ -1,46 +1,24 @@
 """A batch's predictions, as arrays and as the JSON that is published."""
 
-from collections.abc import Iterable, Sequence
-from itertools import repeat
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
 
-from stream_nb.model.explain import Evidence, read_clues
-from stream_nb.model.jobs import row_dicts
+from stream_nb.model.explain import read_clues
 from stream_nb.model.kernel.layout import ANSWERED, Job
 from stream_nb.model.kernel.ranking import top_classes
 from stream_nb.pipeline.batch import Batch
+from stream_nb.pipeline.json_lines import NOTHING, Column, Pieces, digits, encode, encode_lines
 from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.settings import PipelineSettings
 
 REASONS = (None, "warming_up", "no_evidence", "unsure")
 _UNSURE = REASONS.index("unsure")
+_REASON_TEXTS = [b',"reason":%b' % encode(reason) if reason else b"" for reason in REASONS]
 _ENRICHED_KEY = "stream_nb"
-_encoder = msgspec.json.Encoder()
 
-
-class _Line(msgspec.Struct, gc=False):
-    line: int
-
-
-class _Message(msgspec.Struct, gc=False, omit_defaults=True):
-    topic: str
-    partition: int
-    offset: int
-    record: int | None = None
-
-
-class _Prediction(msgspec.Struct, gc=False, omit_defaults=True):
-    id: Any
-    prediction: str | None
-    confidence: float
-    probabilities: dict[str, float]
-    model_version: int
-    source: _Line | _Message
-    reason: str | None = None
-    explanation: list[Evidence] | None = None
+Columns = list[Column | bytes]
 
 
 class Predictions:
@@ -75,10 +53,8 @@ class Predictions:
 
     def lines(self, line_numbers: Sequence[int]) -> bytes:
         """JSON Lines for a file. Refused rows are left out."""
-        records = self._records(line_numbers, map(_Line, line_numbers))
-        if refused := self._batch.refused:
-            records = [record for row, record in enumerate(records) if row not in refused]
-        return _encoder.encode_lines(records)
+        line = digits(line_numbers)
+        return self._write(Pieces(), default_id=[line], source=[b'"line":', line])
 
     def messages(
         self,
@@ -87,40 +63,64 @@ class Predictions:
         offsets: Sequence[int],
         records: Sequence[int] | None = None,
     ) -> list[bytes]:
-        """One value for each row, empty if it was refused. `records` count within a message."""
-        sources = map(_Message, topics, partitions, offsets, records or repeat(None))
-        ids = message_ids(topics, partitions, offsets, records) if None in self._batch.ids else ()
-        published = self._records(ids, sources)
-        for row in self._batch.refused:
-            published[row] = msgspec.Raw()
-        # One call is twice as quick as one for each, and JSON holds no newline of its own.
-        return _encoder.encode_lines(published).split(b"\n")[:-1]
+        """One value for each row that was not refused. `records` count within a message."""
+        pieces, places = Pieces(), {name: at for at, name in enumerate(set(topics))}
+        chosen = np.array(list(map(places.__getitem__, topics)) if len(places) > 1 else 0)
+        topic = pieces.choice([encode(name)[:-1] for name in places], chosen)  # left open
+        partition, offset = digits(partitions), digits(offsets)
+        default_id: Columns = [topic, b"/", partition, b"/", offset]
+        source: Columns = [b'"topic":', topic, b'","partition":', partition, b',"offset":', offset]
+        if records:
+            default_id += [b"/", digits(records)]
+            source += [b',"record":', digits(records)]
+        return self._write(pieces, [*default_id, b'"'], source).split(b"\n")[:-1]
 
-    def _top_probabilities(self) -> list[dict[str, float]]:
-        places, shares = top_classes(self.probabilities, self._settings.top or len(self.classes))
-        names = np.array(self.classes, object)[places].ravel().tolist()
-        return row_dicts(names, shares, self._job.answers["classes"])
-
-    def _records(self, default_ids: Sequence[Any], sources: Iterable[Any]) -> list[Any]:
-        batch, ids = self._batch, self._batch.ids
-        if (missing := ids.count(None)) == len(ids):
-            ids = list(default_ids)
-        elif missing:
-            ids = [
-                other if own is None else own for own, other in zip(ids, default_ids, strict=True)
-            ]
-        columns = self.confidence.tolist(), self._top_probabilities(), self.versions.tolist()
-        records = list(map(_Prediction, ids, self.names(), *columns, sources))
-        for row in np.flatnonzero(self.reasons).tolist():
-            records[row].reason = REASONS[self.reasons[row]]
+    def _write(self, pieces: Pieces, default_id: Columns, source: Columns) -> bytes:
+        batch = self._batch
+        names = list(map(encode, self.classes))
+        published = np.where(self.reasons == ANSWERED, self.best, len(names))
+        confidence, probabilities = self._top_probabilities(pieces, names)
+        columns: Columns = [b'{"id":', *self._ids(pieces, default_id)]
+        columns += [b',"prediction":', pieces.choice([*names, b"null"], published)]
+        columns += [b',"confidence":', confidence, b',"probabilities":{', *probabilities]
+        columns += [b'},"model_version":', digits(self.versions), b',"source":{', *source, b"}"]
+        if self.reasons.any():
+            columns.append(pieces.choice(_REASON_TEXTS, self.reasons.astype(int)))
         if self._settings.explain:
-            explained = read_clues(self._job.clues)
-            for record, evidence in zip(records, explained, strict=True):
-                record.explanation = evidence
+            columns += [b',"explanation":', pieces.values(read_clues(self._job.clues))]
+        lines = pieces.join(len(batch), [*columns, b"}"], left_out=list(batch.refused))
         if batch.originals is None:
-            return records
-        pairs = zip(batch.originals, records, strict=True)
-        return [event | {_ENRICHED_KEY: record} for event, record in pairs]
+            return lines
+        events = (event for row, event in enumerate(batch.originals) if row not in batch.refused)
+        pairs = zip(events, map(msgspec.Raw, lines.splitlines()), strict=True)
+        return encode_lines([event | {_ENRICHED_KEY: line} for event, line in pairs])
+
+    def _ids(self, pieces: Pieces, default: Columns) -> Columns:
+        ids = self._batch.ids
+        missing = ids.count(None)
+        if missing == len(ids):
+            return default
+        if self._batch.refused:  # whose ids may be nested too deeply to encode
+            ids = [None if row in self._batch.refused else own for row, own in enumerate(ids)]
+        if not missing:
+            return [pieces.values(ids)]
+        lacks = np.array([own is None for own in ids])
+        defaults = (pieces.text(each) if isinstance(each, bytes) else each for each in default)
+        own = np.where(lacks, NOTHING, pieces.values(ids))
+        return [own, *(np.where(lacks, each, NOTHING) for each in defaults)]
+
+    def _top_probabilities(self, pieces: Pieces, names: list[bytes]) -> tuple[Column, Columns]:
+        """The confidence, and the members of `probabilities`."""
+        if not names:
+            return pieces.text(b"0.0"), []
+        places, shares = top_classes(self.probabilities, self._settings.top or len(names))
+        numbers = pieces.values(shares.ravel().tolist()).reshape(shares.shape).T
+        ranks = np.arange(len(numbers))[:, None]
+        firsts, others = [name + b":" for name in names], [b",%b:" % name for name in names]
+        keys = pieces.choice(firsts + others, places.T + len(names) * (ranks > 0))
+        members = np.stack([keys, numbers], axis=1)
+        members *= (ranks < self._job.answers["classes"])[:, None]  # not those of later rows
+        return numbers[0], list(members.reshape(2 * len(numbers), len(shares)))
 
 
 def message_ids(

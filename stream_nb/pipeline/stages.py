@@ -1,4 +1,4 @@
-"""Runs the stages of a job side by side, each in its own thread, keeping the order."""
+"""Runs the stages of a job side by side, keeping the order."""
 
 import gc
 import sys
@@ -16,37 +16,48 @@ _SWITCH_SECONDS = 0.0002
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # more than a batch makes, and those are freed by count
 
 
-def run_stages(items: Iterable[A], work: Callable[[A], B], finish: Callable[[B], None]) -> None:
-    """`finish(work(item))` for each item, while this thread draws the next.
+def run_stages(
+    items: Iterable[A],
+    prepare: Callable[[A], None],
+    work: Callable[[A], B],
+    finish: Callable[[B], None],
+) -> None:
+    """`prepare(item)` and then `finish(work(item))` for each item, while this thread draws more.
+
+    Two threads each take an item through all three, and take turns at `work` and at `finish`. So
+    the cores share the load whichever stage is the longest.
 
     An item is finished as soon as it can be, even while `items` is waiting for input. If `items`
     raises, KeyboardInterrupt included, what it gave before is still finished. If a stage raises,
     no later item passes that stage.
     """
 
-    def work_after(item: A, previous: Future[B] | None) -> B:
-        if previous is not None:
-            previous.result()
-        return work(item)
-
-    def finish_after(worked: Future[B], previous: Future[None] | None) -> None:
-        if previous is not None:
-            previous.result()
-        finish(worked.result())
+    def carry(item: A, worked: Future[None], before: tuple[Future[None], Future[None]]) -> None:
+        try:
+            prepare(item)
+            before[0].result()
+            result = work(item)
+        except BaseException as error:
+            worked.set_exception(error)
+            raise
+        worked.set_result(None)
+        before[1].result()
+        finish(result)
 
     waiting: deque[Future[None]] = deque()
-    worked, finished = None, None
-    with _tuned_interpreter(), ThreadPoolExecutor(1) as finisher, ThreadPoolExecutor(1) as worker:
+    nothing: Future[None] = Future()
+    nothing.set_result(None)
+    last = nothing, nothing  # when the latest item has been worked on, and finished
+    with _tuned_interpreter(), ThreadPoolExecutor(2) as threads:
         try:
             for item in items:
-                worked = worker.submit(work_after, item, worked)
-                finished = finisher.submit(finish_after, worked, finished)
-                waiting.append(finished)
+                worked: Future[None] = Future()
+                last = worked, threads.submit(carry, item, worked, last)
+                waiting.append(last[1])
                 while len(waiting) >= _IN_FLIGHT or (waiting and waiting[0].done()):
                     waiting.popleft().result()
         finally:
-            if finished is not None:
-                finished.result()
+            last[1].result()
 
 
 @contextmanager

@@ -245,7 +245,7 @@ def test_an_event_past_a_limit_costs_only_itself():
     values = engine.predict(batch).messages(["t"] * 3, [0] * 3, [0, 1, 2])
     predict(reference, MAIL)
     assert "nested more than 32" in batch.refused[1].reason
-    assert list(map(bool, values)) == [True, False, True]
+    assert [json.loads(value)["id"] for value in values] == ["t/0/0", "t/0/2"]
     assert engine.model.digest() == reference.model.digest()
 
 

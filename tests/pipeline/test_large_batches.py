@@ -19,6 +19,18 @@ def test_features_extracted_ahead_give_what_one_thread_gives(settings):
     assert model._model.digest() == engine.model.digest()
 
 
+@pytest.mark.parametrize("count", [0, 1, 6000], ids=["none", "one", "more than fit"])
+@pytest.mark.parametrize("is_interrupted", [False, True])
+def test_a_batch_extracted_before_its_turn_gives_the_same(count, is_interrupted):
+    ahead, plain = new_engine(), new_engine()
+    batch = ahead.prepare(streams.mixed(6000, junk=True)[:count])
+    ahead.model.extract_ahead(batch.unpacked.events)
+    if is_interrupted:  # by another model's use of this thread's scratch space
+        NaiveBayes().learn_one({"text": "something else"}, "x")
+    assert ahead.predict(batch).lines(range(count)) == plain.predict(batch).lines(range(count))
+    assert ahead.model.digest() == plain.model.digest()
+
+
 @pytest.mark.parametrize("held", [[0] * 49_000, dict.fromkeys(map(str, range(49_000)), 0)])
 def test_a_long_path_over_many_values_takes_little_room(held):
     events = [{"a" * 990: held} for _ in range(24)]

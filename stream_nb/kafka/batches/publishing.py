@@ -18,11 +18,11 @@ def publish_predictions(
     decoded, records = batch.decoded, batch.records
     values = predictions.messages(batch.topics, batch.partitions, batch.offsets, decoded.records)
     keys, headers = decoded.per_row(records.keys), decoded.per_row(records.headers)
-    columns: list[Sequence] = [values, keys, headers, decoded.messages]
+    columns: list[Sequence] = [keys, headers, decoded.messages]
     if refused := batch.events.refused:
-        rows = [row for row in range(len(values)) if row not in refused]
+        rows = [row for row in range(len(keys)) if row not in refused]
         columns = [pick(column, rows) for column in columns]
-    _publish(outbox, topic, records, *columns)
+    _publish(outbox, topic, records, values, *columns)
 
 
 def forward_originals(

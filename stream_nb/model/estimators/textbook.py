@@ -39,7 +39,7 @@ class _Counting(_Textbook):
             state, group = self._model.live(), scratch.features.groups[0]
             if not scratch.features.made[0].groups or group["field"] < 0:
                 return Counter(), Counter(), 0
-            counts, place = Counter[Hashable](), scratch.features.found[0].feature
+            counts, place = Counter[Hashable](), scratch.work.places[0].feature
             if place >= 0:
                 counts = statistics.feature_counts(state, state.arrays["features"][place])
             totals = state.arrays["totals"][group["field"], group.view_id, layout.PLAIN]

@@ -4,20 +4,19 @@ Workers must hold identical models, and the C library's log and exp differ in th
 versions and processors. These use only + - * /, and loops over them vectorise.
 """
 
-import math
-
 import numpy as np
 from numpy import float64, int64, uint64
 
-from stream_nb.model.kernel.compiled import inner, read_eight
+from stream_nb.model.kernel.compiled import inner
+from stream_nb.model.kernel.intrinsics import LINE_BYTES, STRIDE_BYTES, copy_stride, read_eight
+from stream_nb.model.kernel.quads import MANTISSA_BITS, Quad, split
 
 # Odd, and with no pattern in their bits: the fractional parts of the golden ratio and of root 3.
 _GOLDEN_RATIO, _ROOT_THREE = uint64(0x9E3779B97F4A7C15), uint64(0xBB67AE8584CAA73B)
-READ_PAST_END = 8  # bytes that an array needs after the last span that is read in eights
+_LOW_BYTES = np.array([256**count - 1 for count in range(9)], uint64)
+READ_PAST_END = LINE_BYTES  # that an array needs after the last span that is hashed or tokenised
 
-MANTISSA_BITS = 52
 _EXPONENT_BIAS = 1023
-_SQRT_HALF_BITS = int(float64(math.sqrt(0.5)).view(int64))
 _LN2 = 0.6931471805599453
 _LOWEST_EXPONENT = -700.0  # exp of it is still a normal float
 
@@ -28,8 +27,7 @@ LOG_OF_ZERO = -10_000.0
 @inner
 def low_bytes(count: int) -> uint64:
     """A mask of the first bytes of eight."""
-    half = uint64(4 * min(count, 8))  # a shift by all 64 bits is undefined
-    return (uint64(1) << half << half) - uint64(1)
+    return _LOW_BYTES[uint64(min(count, 8))]
 
 
 @inner
@@ -50,17 +48,15 @@ def hash_span(data: np.ndarray, start: int, stop: int) -> uint64:
 
 
 @inner
-def log(x: float) -> float:
+def log(x: float | Quad) -> float | Quad:
     """Natural logarithm of a positive normal float, within 2e-14, by the series for atanh."""
-    bits = float64(x).view(int64)
-    exponent = (bits - _SQRT_HALF_BITS) >> MANTISSA_BITS
-    mantissa = int64(bits - (exponent << MANTISSA_BITS)).view(float64)
+    exponent, mantissa = split(x)
     s = (mantissa - 1) / (mantissa + 1)
     s2 = s * s
     s4 = s2 * s2
     low = (2 + s2 * (2 / 3)) + s4 * (2 / 5 + s2 * (2 / 7))
     high = (2 / 9 + s2 * (2 / 11)) + s4 * (2 / 13 + s2 * (2 / 15))
-    return np.int32(exponent) * _LN2 + s * (low + s4 * s4 * high)
+    return exponent * _LN2 + s * (low + s4 * s4 * high)
 
 
 @inner
@@ -123,3 +119,17 @@ def copy(source: np.ndarray, target: np.ndarray, at: int) -> int:
     for i in range(len(source)):
         room[i] = source[i]
     return at + len(source)
+
+
+@inner
+def append(source: np.ndarray, start: int, stop: int, target: np.ndarray, at: int) -> int:
+    """As `copy`, for a span of bytes and much faster, but it may spoil what follows in `target`."""
+    size = stop - start
+    if stop + STRIDE_BYTES > len(source) or at + size + STRIDE_BYTES > len(target):
+        return copy(source[start:stop], target, at)
+    done = 0
+    while True:
+        copy_stride(source, start + done, target, at + done)
+        done += STRIDE_BYTES
+        if done >= size:
+            return at + size

@@ -7,9 +7,10 @@ have each count, sorted by class and count. Each class caches the sum over its l
 import numpy as np
 from numpy import float64, uint64
 
-from stream_nb.model.kernel.arithmetic import MANTISSA_BITS, safe_log
+from stream_nb.model.kernel.arithmetic import safe_log
 from stream_nb.model.kernel.compiled import Entry, inner
 from stream_nb.model.kernel.layout import WORDS, Record, State
+from stream_nb.model.kernel.quads import MANTISSA_BITS
 from stream_nb.model.kernel.tables import cells_of
 
 _FADED_BITS_DROPPED = uint64(MANTISSA_BITS - 6)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.model.kernel import layout, paths, spelling
+from stream_nb.model.kernel import layout, paths, quads, spelling
 from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.index import MISSING
 from stream_nb.model.kernel.layout import SINGLE, TABLES, Events, State, Work
@@ -45,14 +45,15 @@ def collect(
     _place_clue(clues, 0, prior, layout.PRIOR_CLUE)
     absent = absence_score(state, best) - absence_score(state, second)
     _place_clue(clues, 1, absent, layout.ABSENT_CLUE)
-    count, evidence = 2, work.lanes[SINGLE, : TABLES * classes]
+    row = quads.padded(classes)
+    count, evidence = 2, work.lanes[SINGLE, : TABLES * row]
     for g in range(len(work.groups)):
         group = work.groups[g]
         value = events.values[group.value]
         for i in range(group.first, group.stop if group.evidence_at != MISSING else 0):
             plain, hard = weigh(state, work, group, i, i + 1, evidence)
             weight = plain * (evidence[best] - evidence[second])
-            weight += hard * (evidence[classes + best] - evidence[classes + second])
+            weight += hard * (evidence[row + best] - evidence[row + second])
             at = _place_clue(clues, count, weight, group.view_id) if weight else MISSING
             if at != MISSING:
                 count += 1

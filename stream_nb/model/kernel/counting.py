@@ -37,16 +37,17 @@ def _set_plain(state: State, cell: Record, view: int, count: float) -> None:
 
 
 @inner
-def _cell_to_count(state: State, events: Events, group: Record, found: Record, label: int) -> int:
-    """Find or add a feature and its cell. MISSING at the memory limit."""
-    if found.feature == MISSING:
+def _cell_to_count(state: State, work: Work, events: Events, group: Record, i: int) -> int:
+    """Find or add a feature and its cell for the label. MISSING at the memory limit."""
+    found, place = work.found[i], work.places[i]
+    if place.feature == MISSING:
         field_key = state.fields[group.field].key
-        found.feature = tables.add_feature(state, found.key, field_key, group.view_id)
-        if found.feature == MISSING:
+        place.feature = tables.add_feature(state, found.key, field_key, group.view_id)
+        if place.feature == MISSING:
             return MISSING
         if state.rules[0].keep_words:
-            tables.spell_feature(state, found.feature, found, events.text)
-    return tables.cell_for(state, found.feature, label)
+            tables.spell_feature(state, place.feature, found, events.text)
+    return tables.cell_for(state, place.feature, work.tally[0].label)
 
 
 @inner
@@ -54,14 +55,13 @@ def _count_features(
     state: State, work: Work, events: Events, group: Record, label: int, plain: float, hard: float
 ) -> None:
     field, counted = state.fields[group.field], 0.0
-    for i in range(group.first, group.stop):
-        found = work.found[uint64(i)]
-        at = signed(found.own_cell)
+    for i in range(uint64(group.first), uint64(group.stop)):
+        at = signed(work.places[i].own_cell)
         if at == MISSING:
-            at = _cell_to_count(state, events, group, found, label)
+            at = _cell_to_count(state, work, events, group, i)
             if at == MISSING:
                 continue
-        place = found.feature
+        found, place = work.found[i], work.places[i].feature
         feature, cell = state.features[uint64(place)], state.cells[uint64(at)]
         tables.mention(state, field, feature, plain)
         feature.last_seen = state.head[0].version
@@ -76,8 +76,8 @@ def _count_features(
 def _uncount_features(state: State, work: Work, group: Record, label: int, plain: float) -> None:
     totals = state.totals[group.field, group.view_id]
     for i in range(group.first, group.stop):
-        found = work.found[i]
-        at = MISSING if found.feature == MISSING else tables.find_cell(state, found.feature, label)
+        found, place = work.found[i], work.places[i].feature
+        at = MISSING if place == MISSING else tables.find_cell(state, place, label)
         if at == MISSING or (found.amount > 0 and state.cells[at].plain == 0):
             continue
         cell = state.cells[at]
@@ -86,7 +86,7 @@ def _uncount_features(state: State, work: Work, group: Record, label: int, plain
         hard_left = cell.hard * left / cell.plain if left else 0.0
         totals[PLAIN, label] = reduced(totals[PLAIN, label], cell.plain - left)
         totals[HARD, label] = reduced(totals[HARD, label], cell.hard - hard_left)
-        tables.mention(state, state.fields[group.field], state.features[found.feature], -plain)
+        tables.mention(state, state.fields[group.field], state.features[place], -plain)
         _set_plain(state, cell, group.view_id, left)
         cell.hard = hard_left
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from stream_nb.model.kernel import tables
 from stream_nb.model.kernel.arithmetic import copy, log
-from stream_nb.model.kernel.compiled import AHEAD, Entry, inner, prefetch, shared, signed
+from stream_nb.model.kernel.compiled import Entry, inner, shared, signed
 from stream_nb.model.kernel.index import MISSING, find
+from stream_nb.model.kernel.intrinsics import AHEAD, prefetch
 from stream_nb.model.kernel.layout import WORDS, Record, State
 
 WORTH_STEPS = 4096

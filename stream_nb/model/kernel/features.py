@@ -4,7 +4,7 @@ import numpy as np
 from numpy import float64, uint64
 
 from stream_nb.model.kernel import spelling
-from stream_nb.model.kernel.arithmetic import MANTISSA_BITS, combine, hash_span, log
+from stream_nb.model.kernel.arithmetic import combine, hash_span, log
 from stream_nb.model.kernel.compiled import Entry, inner, signed
 from stream_nb.model.kernel.layout import (
     AUTO,
@@ -24,8 +24,9 @@ from stream_nb.model.kernel.layout import (
     Events,
     Features,
 )
+from stream_nb.model.kernel.quads import MANTISSA_BITS
 from stream_nb.model.kernel.spelling import NO_PIECE
-from stream_nb.model.kernel.text import NO_STEM, add_edge, tokenise
+from stream_nb.model.kernel.text import add_edge, is_name, stem, tokenise
 from stream_nb.model.limits import MAX_FEATURES
 
 _SHORT_BYTES = 64  # a string up to this long is also a category
@@ -45,7 +46,8 @@ def _add(
 ) -> None:
     made = features.made[0]
     found = features.found[uint64(made.found)]
-    found.key, found.piece, found.second_piece, found.amount = hashed, piece, second, amount
+    found.key, found.amount = combine(made.salt, hashed), amount
+    found.piece, found.second_piece = piece, second
     made.found += wanted & (made.found < made.found_limit)
 
 
@@ -76,10 +78,11 @@ def _add_pairs(features: Features, tokens: np.ndarray) -> None:
 
 
 @inner
-def _add_stems(features: Features, tokens: np.ndarray) -> None:
+def _add_stems(features: Features, events: Events, tokens: np.ndarray) -> None:
     for i in range(len(tokens)):
-        token = tokens[i]
-        _add(features, token.stem, token.stem_piece, NO_PIECE, 1.0, token.stem != NO_STEM)
+        start, stop, has_stem = stem(events.text, tokens[i])
+        hashed = hash_span(events.text, start, stop)
+        _add(features, hashed, spelling.span(start, stop), NO_PIECE, 1.0, has_stem)
 
 
 @inner
@@ -121,9 +124,7 @@ def _add_numbers(features: Features, values: np.ndarray, view: int) -> None:
 def _merge_repeats(scoring: int, features: Features, found: np.ndarray) -> int:
     """Keep each feature once, and return how many are left."""
     slots = 16
-    while slots < 8 * len(found) and slots < len(
-        features.seen
-    ):  # sparse, so that probes rarely clash
+    while slots < min(8 * len(found), len(features.seen)):  # sparse, so that probes rarely clash
         slots *= 2
     seen, mask = features.seen[:slots], uint64(slots - 1)
     seen[:] = 0
@@ -146,18 +147,13 @@ def _merge_repeats(scoring: int, features: Features, found: np.ndarray) -> int:
 
 
 @inner
-def _close_group(
-    scoring: int, features: Features, events: Events, value: int, view: int, may_repeat: bool
-) -> None:
-    """Make a group of the features added since the last one, and give them their keys."""
+def _close_group(scoring: int, features: Features, value: int, view: int, may_repeat: bool) -> None:
+    """Make a group of the features added since the last one."""
     made = features.made[0]
     first = features.groups[made.groups - 1].stop if made.groups else 0
     found = features.found[first : made.found]
     if len(found) == 0:
         return
-    salt = combine(events.values[value].field_key, view)
-    for i in range(len(found) if view != GAUSSIAN else 0):
-        found[i].key = combine(salt, found[i].key)
     if may_repeat and len(found) > 1:
         made.found = first + _merge_repeats(scoring, features, found)
     group = features.groups[made.groups]
@@ -174,12 +170,8 @@ def _tokenise_field(events: Events, values: np.ndarray, features: Features) -> t
         value = values[i]
         if value.kind <= TEXT and count < len(features.tokens):
             start, stop = signed(value.start), signed(value.stop)
-            count = tokenise(events, features, start, stop, count, _PAIRED_TOKENS)
-            count = add_edge(features.tokens, count)
-            string = events.text[value.start : value.stop]
-            phrase |= len(string) > _SHORT_BYTES
-            for at in range(0 if phrase else len(string)):
-                phrase |= (string[at] <= 0x20) | (string[at] >= 0x80)
+            count = add_edge(features.tokens, tokenise(events, features, start, stop, count))
+            phrase |= not is_name(events.text, start, stop)
     return count, phrase and count > len(values) + 1
 
 
@@ -198,19 +190,20 @@ def _add_field(
     phrase &= rich
     paired = features.tokens[: min(count, _PAIRED_TOKENS) if phrase else 0]
     for view in range(WORDS if numbers < len(values) else BINS, VIEWS if numbers else BINS):
+        features.made[0].salt = combine(values[0].field_key, view)
         if view == WORDS:
             _add_words(features, features.tokens[:count], rich)
             _add_counts(features, events, values, rich)
         elif view == PAIRS:
             _add_pairs(features, paired)
         elif view == STEMS:
-            _add_stems(features, paired)
+            _add_stems(features, events, paired)
         elif view == WHOLE:
             _add_wholes(features, events, values, rich, phrase)
         elif rich or view == GAUSSIAN:
             _add_numbers(features, values, view)
         may_repeat = view < BINS or (view == BINS and numbers > 1)
-        _close_group(scoring, features, events, first_value, view, may_repeat)
+        _close_group(scoring, features, first_value, view, may_repeat)
 
 
 @inner

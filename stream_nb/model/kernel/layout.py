@@ -143,31 +143,32 @@ class Events(NamedTuple):
 # ---- Their features ----
 
 # Pieces are what a feature is spelled with: see spelling.py.
-TOKEN = _record(
-    word="<u8", shape="<u8", stem="<u8", piece="<u8", shape_piece="<u8", stem_piece="<u8"
-)
+TOKEN = _record(word="<u8", shape="<u8", piece="<u8", shape_piece="<u8")
 FOUND = _record(
     key="<u8",
     amount="<f8",  # how often it occurs; for a number's views, the number
     piece="<u8",
     second_piece="<u8",
-    feature="<i4",  # its place in `State.features`, or -1
-    own_cell="<i4",  # its cell for the event's label if scoring came across that, or -1
-    first_cell="<i4",
-    cell_count="<i4",
 )
 # The features of one view of one field, whose evidence shares a weight.
 GROUP = _record(
-    value="<i8",  # the field's first value
-    field="<i8",  # its place in `State.fields`, or -1
-    view_id="<i8",
-    first="<i8",
-    stop="<i8",
-    known="<i8",  # features seen before
-    telling="<i8",  # those of them that some examples lacked
-    evidence_at="<i8",
+    value="<i4",  # the field's first value
+    field="<i4",  # its place in `State.fields`, or -1
+    view_id="<i4",
+    first="<i4",
+    stop="<i4",
+    known="<i4",  # features seen before
+    telling="<i4",  # those of them that some examples lacked
+    evidence_at="<i4",
 )
-MADE = _record(first_row="<i8", stop_row="<i8", groups="<i8", found="<i8", found_limit="<i8")
+MADE = _record(
+    first_row="<i8",
+    stop_row="<i8",
+    groups="<i8",
+    found="<i8",
+    found_limit="<i8",
+    salt="<u8",  # of the field and view in hand
+)
 
 
 class Features(NamedTuple):
@@ -177,7 +178,7 @@ class Features(NamedTuple):
     group_edges: np.ndarray  # where each event's groups start, and the last one's stop
     groups: np.ndarray  # GROUP
     found: np.ndarray  # FOUND
-    bounds: np.ndarray  # where a string's tokens start and stop
+    bounds: np.ndarray  # two rows: where a string's tokens start, and where they stop
     tokens: np.ndarray  # TOKEN
     seen: np.ndarray  # a hash set of keys
     seen_at: np.ndarray  # the place in `found` of each of them
@@ -185,6 +186,12 @@ class Features(NamedTuple):
 
 # ---- One event, while it is worked on ----
 
+PLACE = _record(
+    feature="<i4",  # in `State.features`, or -1
+    own_cell="<i4",  # its cell for the event's label if scoring came across that, or -1
+    first_cell="<i4",
+    cell_count="<i4",
+)
 TALLY = _record(active="<i8", label="<i8")
 # The arrays of `State` that grow, and how many more items of each an event may need.
 GROWING = ("fields", "names", "features", "cells", "words", "levels")
@@ -196,9 +203,10 @@ class Work(NamedTuple):
 
     groups: np.ndarray
     found: np.ndarray  # all of `Features.found`
+    places: np.ndarray  # PLACE, for each of those
     tally: np.ndarray  # TALLY, one
     needs: np.ndarray  # NEEDS, one
-    evidence: np.ndarray  # floats: for each group that has any, one for each table and class
+    evidence: np.ndarray  # floats: for each group that has any, a padded row for each table
     lanes: np.ndarray  # float rows, named below: by class, or by table and class
 
 

@@ -25,8 +25,8 @@ _FEATURES_AT_A_TIME = 400  # few enough to stay in the nearest cache
 @inner
 def _work_on(scratch: Work, features: Features, event: int) -> Work:
     groups = features.groups[features.group_edges[event] : features.group_edges[event + 1]]
-    _, _, tally, needs, evidence, lanes = scratch
-    return Work(groups, features.found, tally, needs, evidence, lanes)
+    _, _, places, tally, needs, evidence, lanes = scratch
+    return Work(groups, features.found, places, tally, needs, evidence, lanes)
 
 
 @inner

@@ -6,8 +6,10 @@ more room than it did in the event. A path is spelled out only for a new field o
 
 import numpy as np
 
-from stream_nb.model.kernel.arithmetic import copy
-from stream_nb.model.kernel.compiled import inner, read_eight, signed
+from stream_nb.model.kernel.arithmetic import append, copy
+from stream_nb.model.kernel.compiled import inner, signed
+from stream_nb.model.kernel.intrinsics import read_eight
+from stream_nb.model.kernel.messagepack import Bytes
 
 ROOT = -1
 LINK_BYTES = 6  # the parent's place plus one, above two bytes of the key's size
@@ -15,12 +17,12 @@ DOT, _STAR, _QUESTION_MARK = b".*?"
 
 
 @inner
-def add_key(text: np.ndarray, at: int, parent: int, key: np.ndarray) -> int:
-    """Store a key at `at`, and return where it ends."""
-    link = (parent + 1) << 16 | len(key)
+def add_key(text: np.ndarray, at: int, parent: int, data: Bytes, start: int, stop: int) -> int:
+    """Store a span of `data` as a key at `at`, and return where it ends."""
+    link = (parent + 1) << 16 | stop - start
     for i in range(LINK_BYTES):
         text[np.uint64(at + i)] = link >> 8 * i
-    return copy(key, text, at + LINK_BYTES)
+    return append(data, start, stop, text, at + LINK_BYTES)
 
 
 @inner

@@ -5,7 +5,6 @@ import numpy as np
 from stream_nb.model.kernel.compiled import Entry
 
 
-@Entry
 def _rank(probabilities: np.ndarray, places: np.ndarray, shares: np.ndarray) -> None:
     """Fill each row of `places` and `shares`. Of equal classes, the first known comes first."""
     top = places.shape[1]
@@ -20,9 +19,12 @@ def _rank(probabilities: np.ndarray, places: np.ndarray, shares: np.ndarray) -> 
                 places[row, at], shares[row, at] = c, share
 
 
+_entry = Entry(_rank, nogil=False)  # taking the GIL back would cost more than this does
+
+
 def top_classes(probabilities: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
     """Each row's `top` likeliest classes, and their probabilities."""
     shape = len(probabilities), min(top, probabilities.shape[1])
     places, shares = np.empty(shape, np.intp), np.empty(shape)
-    _rank.call(np.ascontiguousarray(probabilities), places, shares)
+    _entry.call(np.ascontiguousarray(probabilities), places, shares)
     return places, shares

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_nb.model.kernel import bernoulli, layout, mix, textbook, weighted
+from stream_nb.model.kernel import bernoulli, layout, mix, quads, textbook, weighted
 from stream_nb.model.kernel.arithmetic import copy, largest_at, normalise, safe_log, softmax
 from stream_nb.model.kernel.compiled import inner
 from stream_nb.model.kernel.index import MISSING
@@ -21,7 +21,7 @@ from stream_nb.model.kernel.layout import (
 @inner
 def choose_groups(state: State, work: Work) -> bool:
     """Give each group that has a say its place in `work.evidence`. False if that is too small."""
-    tally, width = work.tally[0], TABLES * state.head[0].classes
+    tally, width = work.tally[0], TABLES * quads.padded(state.head[0].classes)
     tally.active = 0
     unknown_text = MISSING
     for g in range(len(work.groups)):
@@ -46,12 +46,12 @@ def weigh(
     state: State, work: Work, group: Record, first: int, stop: int, evidence: np.ndarray
 ) -> tuple[float, float]:
     """Fill `evidence` for some of a group's features, and return the two tables' weights."""
-    evidence[:] = 0.0
+    for c in range(0, len(evidence), quads.WIDTH):
+        quads.store(evidence, c, quads.all_of(0.0))
     if state.rules[0].scoring == WEIGHTED:
         weighted.add_evidence(state, work, group, first, stop, evidence)
         return weighted.trust(state, group)
-    found = work.found[first:stop]
-    textbook.add_evidence(state, work, group, found, evidence[: len(evidence) // TABLES])
+    textbook.add_evidence(state, work, group, first, stop, evidence[: state.head[0].classes])
     return 1.0, 0.0
 
 
@@ -80,16 +80,18 @@ def score(state: State, work: Work) -> None:
     """Fill the lanes SCORES, PRIORS and BELIEFS, the probabilities that learning starts from."""
     classes = state.head[0].classes
     scores, beliefs = work.lanes[SCORES, :classes], work.lanes[BELIEFS, :classes]
+    row = quads.padded(classes)
+    work.lanes[SCORES, :row] = 0.0
     for c in range(classes):
         scores[c] = absence_score(state, c)
     for g in range(len(work.groups)):
         group = work.groups[g]
         if group.evidence_at != MISSING:
-            evidence = work.evidence[group.evidence_at : group.evidence_at + TABLES * classes]
+            evidence = work.evidence[group.evidence_at : group.evidence_at + TABLES * row]
             plain, hard = weigh(state, work, group, group.first, group.stop, evidence)
-            from_hard = evidence[classes:]
-            for c in range(classes):
-                scores[c] += plain * evidence[c] + hard * from_hard[c]
+            for c in range(0, row, quads.WIDTH):
+                weighed = plain * quads.load(evidence, c) + hard * quads.load(evidence, row + c)
+                quads.store(work.lanes[SCORES], c, quads.load(work.lanes[SCORES], c) + weighed)
     mix.fill_priors(state, work.lanes[PRIORS, :classes])
     # Learning ignores fixed priors, or the weights would learn to cancel them.
     for c in range(classes):

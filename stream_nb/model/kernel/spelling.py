@@ -10,7 +10,7 @@ import struct
 import numpy as np
 from numpy import uint64
 
-from stream_nb.model.kernel.arithmetic import copy
+from stream_nb.model.kernel.arithmetic import append
 from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.layout import MAX_SPELLING, Record
 
@@ -27,24 +27,31 @@ def span(start: int, stop: int) -> uint64:
 
 
 @inner
+def bounds(piece: uint64) -> tuple[int, int]:
+    """Where a piece that is a span starts and stops."""
+    start = signed(piece) >> _START_SHIFT
+    return start, start + (signed(piece) & _SIZE_MASK)
+
+
+@inner
 def mark(sign: int, number: int) -> uint64:
     return uint64(sign << _MARK_SHIFT | min(number, 0x7F))
 
 
 @inner
-def _write_piece(piece: int, text: np.ndarray, out: np.ndarray, at: int) -> int:
-    size = piece & _SIZE_MASK
-    if piece >> _MARK_SHIFT:
-        out[at], out[at + 1] = piece >> _MARK_SHIFT, size
+def _write_piece(piece: uint64, text: np.ndarray, out: np.ndarray, at: int) -> int:
+    sign = signed(piece) >> _MARK_SHIFT
+    if sign:
+        out[at], out[at + 1] = sign, signed(piece) & _SIZE_MASK
         return at + 2
-    start = piece >> _START_SHIFT
-    return copy(text[start : start + size], out, at)
+    start, stop = bounds(piece)
+    return append(text, start, stop, out, at)
 
 
 @inner
 def write(found: Record, text: np.ndarray, out: np.ndarray) -> int:
     """Spell a feature at the start of `out`, and return the size."""
-    at = _write_piece(signed(found.piece), text, out, 0)
+    at = _write_piece(found.piece, text, out, 0)
     if signed(found.piece) >> _MARK_SHIFT == BIN:
         for i in range(8):
             out[at + i] = found.second_piece >> uint64(8 * i)
@@ -52,7 +59,7 @@ def write(found: Record, text: np.ndarray, out: np.ndarray) -> int:
     if found.second_piece == NO_PIECE:
         return at
     out[at] = JOIN
-    return _write_piece(signed(found.second_piece), text, out, at + 1)
+    return _write_piece(found.second_piece, text, out, at + 1)
 
 
 def _read_piece(piece: bytes, edge: str) -> str:

@@ -6,15 +6,14 @@ from numpy import uint64
 from stream_nb.model.kernel import layout, spelling
 from stream_nb.model.kernel.arithmetic import copy
 from stream_nb.model.kernel.compiled import inner, shared, signed
-from stream_nb.model.kernel.index import MISSING, SLOTS_PER_RECORD, insert
+from stream_nb.model.kernel.index import BYTES_PER_RECORD, MISSING, insert
 from stream_nb.model.kernel.layout import MAX_SPELLING, WORDS, Events, Record, State, Work
 from stream_nb.model.kernel.moments import ROUNDING
 
-_INDEX_BYTES = 8 * SLOTS_PER_RECORD
-FEATURE_BYTES = layout.FEATURE.itemsize + _INDEX_BYTES
+FEATURE_BYTES = layout.FEATURE.itemsize + BYTES_PER_RECORD
 CELL_BYTES = layout.CELL.itemsize
 _LEVEL_BYTES = layout.LEVEL.itemsize
-_FIELD_BYTES = layout.FIELD.itemsize + _INDEX_BYTES
+_FIELD_BYTES = layout.FIELD.itemsize + BYTES_PER_RECORD
 _FIELD_BYTES_PER_CLASS = layout.COUNTED_VIEWS * layout.TABLES * 8 + layout.MOMENTS.itemsize
 FIELD_SHARE = 0.5  # of the memory; so a flood of new field names cannot push every word out
 _CROWDED = 0.95  # of a limit: upkeep starts here, so that the next event still fits
@@ -65,7 +64,7 @@ def _cells_needed(state: State, work: Work) -> int:
     for g in range(len(work.groups)):
         group = work.groups[g]
         for i in range(group.first, group.stop if group.view_id != layout.GAUSSIAN else 0):
-            place = work.found[i].feature
+            place = work.places[i].feature
             cells += 1 if place == MISSING else 2 * state.features[place].cell_count
     return cells
 

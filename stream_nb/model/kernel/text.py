@@ -13,8 +13,9 @@ from numpy import uint64
 
 from stream_nb.model.kernel import spelling
 from stream_nb.model.kernel.arithmetic import hash_span, low_bytes
-from stream_nb.model.kernel.compiled import inner, read_eight, signed
-from stream_nb.model.kernel.layout import Events, Features
+from stream_nb.model.kernel.compiled import inner, signed
+from stream_nb.model.kernel.intrinsics import LINE_BYTES, lowest_bit, read_eight, within
+from stream_nb.model.kernel.layout import Events, Features, Record
 from stream_nb.model.limits import MAX_TEXT_BYTES
 
 _SPACE, _IN_WORD, _ALONE = range(3)
@@ -22,7 +23,8 @@ _ROLES = {"L": _IN_WORD, "M": _IN_WORD, "N": _IN_WORD, "Z": _SPACE, "Cc": _SPACE
 _STEM_LETTERS = 5
 _CODE_BYTES = 8  # a word this long with a digit in it is most likely an identifier
 _LETTER_BITS = uint64(0x4040404040404040)  # in a word, only a digit's byte lacks bits 6 and 7
-NO_STEM = uint64(0)
+_BLOCK = LINE_BYTES - 4  # bytes; a character that starts in a block still has bits for its end
+_NONE, _ONE = uint64(0), uint64(1)
 
 # Scripts written without spaces, and Korean, whose words take many endings: each character is a
 # token, and pairs of tokens stand in for words.
@@ -59,11 +61,9 @@ def _character_size(lead: int) -> int:
 
 
 @inner
-def _character(events: Events, at: int) -> tuple[int, int]:
-    """The part that the UTF-8 character at `at` plays, and where it ends."""
+def _wide_character(events: Events, at: int) -> tuple[int, int]:
+    """The part that the character at `at` plays, which is not ASCII, and where it ends."""
     lead = signed(events.text[uint64(at)])
-    if lead < 0x80:
-        return signed(events.letters[uint64(lead)]), at + 1
     size = _character_size(lead)
     code = lead & (0x7F >> size)
     for i in range(at + 1, at + size):
@@ -72,17 +72,55 @@ def _character(events: Events, at: int) -> tuple[int, int]:
 
 
 @inner
+def _low_bits(count: int) -> uint64:
+    return (_ONE << uint64(count)) - _ONE
+
+
+@inner
+def _read_block(events: Events, at: int, size: int) -> tuple[uint64, uint64, uint64, int]:
+    """Bits for the bytes that are in a word, that are in any token, and that start a lone sign.
+
+    The block grows to the end of its last character, and its size comes last.
+    """
+    text, block = events.text, _low_bits(size)
+    in_word = (within(text, at, 0x61, 0x7A) | within(text, at, 0x30, 0x39)) & block  # a-z, 0-9
+    in_token = within(text, at, 0x21, 0x7E) & block
+    lone, leads = in_token & ~in_word, within(text, at, 0xC0, 0xFF) & block
+    while leads:
+        first = lowest_bit(leads)
+        role, end = _wide_character(events, at + first)
+        character, size = _low_bits(end - at) - _low_bits(first), max(size, end - at)
+        in_word |= character * uint64(role == _IN_WORD)
+        in_token |= character * uint64(role != _SPACE)
+        lone |= uint64(role == _ALONE) << uint64(first)
+        leads &= leads - _ONE
+    return in_word, in_token, lone, size
+
+
+@inner
 def _find_bounds(events: Events, at: int, stop: int, bounds: np.ndarray) -> int:
     """Write where each token starts and stops, and return how many there are."""
-    count, previous = 0, _SPACE
+    started = stopped = 0
+    after_word = after_token = _NONE  # of the last byte of the block before
     while at < stop:
-        role, end = _character(events, at)
-        apart = role & previous != _IN_WORD
-        bounds[uint64(count)] = bounds[uint64(count + 1)] = at
-        count += apart * ((previous != _SPACE) + (role != _SPACE))
-        at, previous = end, role
-    bounds[count] = stop
-    return (count + 1) // 2
+        in_word, in_token, lone, size = _read_block(events, at, min(stop - at, _BLOCK))
+        starts = lone | in_word & ~(in_word << _ONE | after_word)
+        stops = (in_token << _ONE | after_token) & (starts | ~in_token) & _low_bits(size)
+        while starts | stops:
+            bounds[0, uint64(started)] = at + lowest_bit(starts)
+            bounds[1, uint64(stopped)] = at + lowest_bit(stops)
+            started, stopped = started + (starts != 0), stopped + (stops != 0)
+            starts, stops = starts & (starts - _ONE), stops & (stops - _ONE)
+        after_word, after_token = in_word >> uint64(size - 1), in_token >> uint64(size - 1)
+        at += size
+    bounds[1, stopped] = stop
+    return started
+
+
+@inner
+def is_name(text: np.ndarray, start: int, stop: int) -> bool:
+    """Whether a span is ASCII with no space, and at most a line's `LINE_BYTES` long."""
+    return lowest_bit(~within(text, start, 0x21, 0x7F)) >= stop - start
 
 
 @inner
@@ -104,34 +142,32 @@ def add_edge(tokens: np.ndarray, count: int) -> int:
     """Mark where a string starts or ends. It pairs with words but is not one."""
     token = tokens[count]
     token.word = token.shape = token.shape_piece = spelling.mark(spelling.EDGE, 0)
-    token.piece, token.stem = spelling.NO_PIECE, NO_STEM
+    token.piece = spelling.NO_PIECE
     return count + 1
 
 
 @inner
-def tokenise(
-    events: Events, features: Features, start: int, stop: int, count: int, stems: int
-) -> int:
-    """Add a span's words, numbers and lone signs to `features.tokens`, and return the new count.
-
-    Only the first `stems` tokens get a stem.
-    """
+def tokenise(events: Events, features: Features, start: int, stop: int, count: int) -> int:
+    """Add a span's words, numbers and lone signs to `features.tokens`, and return the new count."""
     text = events.text
     found = _find_bounds(events, start, min(stop, start + MAX_TEXT_BYTES), features.bounds)
     for i in range(min(found, len(features.tokens) - 1 - count)):
-        start, stop = signed(features.bounds[2 * i]), signed(features.bounds[2 * i + 1])
+        start, stop = signed(features.bounds[0, i]), signed(features.bounds[1, i])
         token, lead = features.tokens[uint64(count)], signed(text[uint64(start)])
+        some, only = _digits(text, start, stop)
         token.word = token.shape = hash_span(text, start, stop)
         token.piece = token.shape_piece = spelling.span(start, stop)
-        if count < stems:
-            stem_stop = start + _STEM_LETTERS * _character_size(lead)
-            token.stem = hash_span(text, start, min(stem_stop, stop)) * uint64(stem_stop <= stop)
-            token.stem_piece = spelling.span(start, stem_stop)
-        some, only = _digits(text, start, stop)
         is_number = only & (lead >= 0x30) & (lead <= 0x39)  # a lone sign may look like a digit
         if is_number | (some & (stop - start >= _CODE_BYTES)):
             sign = spelling.DIGITS if only else spelling.CODE
             token.shape = token.shape_piece = spelling.mark(sign, stop - start)
-            token.stem = NO_STEM
         count += 1
     return count
+
+
+@inner
+def stem(text: np.ndarray, token: Record) -> tuple[int, int, bool]:
+    """Where a token's stem starts and stops, and whether it has one."""
+    start, stop = spelling.bounds(token.piece)
+    stem_stop = start + _STEM_LETTERS * _character_size(signed(text[uint64(start)]))
+    return start, stem_stop, (stem_stop <= stop) & (token.shape == token.word)

@@ -63,8 +63,9 @@ def _spread_counts(state: State, place: int, counts: np.ndarray) -> None:
 
 @inner
 def add_evidence(
-    state: State, work: Work, group: Record, found: np.ndarray, evidence: np.ndarray
+    state: State, work: Work, group: Record, first: int, stop: int, evidence: np.ndarray
 ) -> None:
+    found = work.found[first:stop]
     if group.view_id == GAUSSIAN:
         _add_gaussian(state, group.field, found, evidence)
         return
@@ -75,7 +76,7 @@ def add_evidence(
     totals, counts = state.totals[group.field, group.view_id, PLAIN], work.lanes[SPARE, :classes]
     all_classes = total(totals[:classes])
     for i in range(len(found) if vocabulary else 0):
-        place, amount = found[i].feature, found[i].amount
+        place, amount = work.places[first + i].feature, found[i].amount
         if amount == 0:
             continue
         _spread_counts(state, place, counts)

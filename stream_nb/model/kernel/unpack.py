@@ -11,8 +11,9 @@ from numpy import uint64
 
 from stream_nb.model.kernel import layout, paths
 from stream_nb.model.kernel import messagepack as packed
-from stream_nb.model.kernel.arithmetic import READ_PAST_END, copy, hash_span
+from stream_nb.model.kernel.arithmetic import READ_PAST_END, append, copy, hash_span
 from stream_nb.model.kernel.compiled import Entry, inner, signed
+from stream_nb.model.kernel.intrinsics import LINE_BYTES, lowest_bit, within
 from stream_nb.model.kernel.layout import (
     AUTO,
     CATEGORY,
@@ -92,27 +93,30 @@ def _end_item(walk: Walk, holder: Record, at: int) -> None:
 
 
 @inner
-def _lower_ascii(text: np.ndarray) -> bool:
-    """Lower the case in place, and say whether the text is all ASCII."""
-    bits = np.uint8(0)
-    for i in range(len(text)):
-        byte = text[i]
-        bits |= byte
-        text[i] = byte | 0x20 if 0x41 <= byte <= 0x5A else byte
-    return signed(bits) < 0x80
+def _lower_ascii(text: np.ndarray, start: int, stop: int) -> bool:
+    """Lower the case of a span in place, and say whether it is all ASCII."""
+    is_ascii = True
+    for at in range(start, stop, LINE_BYTES):
+        size = min(stop - at, LINE_BYTES)
+        is_ascii &= lowest_bit(within(text, at, 0x80, 0xFF)) >= size
+        capitals = within(text, at, 0x41, 0x5A)
+        while lowest_bit(capitals) < size:
+            text[uint64(at + lowest_bit(capitals))] |= 0x20
+            capitals &= capitals - uint64(1)
+    return is_ascii
 
 
 @inner
-def _fill(value: Record, item: int, content: Bytes, text: np.ndarray) -> None:
+def _fill(value: Record, item: int, data: Bytes, start: int, stop: int, text: np.ndarray) -> None:
     """Settle how a value is read, given its declared kind and what the event really holds."""
     if item == packed.BOOLEAN and value.kind != NUMBER:
         value.kind = CATEGORY
         value.stop = copy(_TRUE if value.number else _FALSE, text, value.start)
     elif item == packed.STRING:
-        value.stop = copy(content, text, value.start)
+        value.stop = append(data, start, stop, text, value.start)
         if value.kind == NUMBER:
             value.pending = layout.NUMERAL
-        elif value.kind != CATEGORY and not _lower_ascii(text[value.start : value.stop]):
+        elif value.kind != CATEGORY and not _lower_ascii(text, value.start, value.stop):
             value.pending = layout.FOREIGN
     elif value.kind in (TEXT, CATEGORY):
         value.pending = layout.UNSPELLED
@@ -134,22 +138,22 @@ def _has_room(events: Events, walk: Walk, size: int) -> bool:
 
 @inner
 def _add_value(
-    events: Events, walk: Walk, kind: int, item: int, content: Bytes, number: float,
-    holder: Record, key_at: int, path_size: int,
+    events: Events, walk: Walk, kind: int, item: int, data: Bytes, start: int, stop: int,
+    number: float, holder: Record, key_at: int, path_size: int,
 ) -> int:  # fmt: skip
     """Add one string, number or boolean, and return a fault or 0."""
     progress = walk.progress[0]
-    content = content[:MAX_TEXT_BYTES]
-    if progress.values == len(events.values) or not _has_room(events, walk, len(content)):
+    stop = min(stop, start + MAX_TEXT_BYTES)
+    if progress.values == len(events.values) or not _has_room(events, walk, stop - start):
         return OUT_OF_ROOM
     value = events.values[progress.values]
     value.kind, value.pending, value.number = kind, 0, number + 0.0  # -0.0 is 0.0
     value.name_at, value.name_size = key_at, path_size
     value.start = value.stop = progress.text
     if kind != COUNTS:
-        _fill(value, item, content, events.text)
+        _fill(value, item, data, start, stop, events.text)
     elif item == packed.STRING:
-        value.number, value.stop = 1.0, copy(content, events.text, value.start)
+        value.number, value.stop = 1.0, append(data, start, stop, events.text, value.start)
     else:  # the key is what was counted, and its object is the field
         if not math.isnan(walk.threshold):
             value.number = 1.0 if number > walk.threshold else 0.0
@@ -182,13 +186,12 @@ def _walk_event(data: Bytes, at: int, events: Events, walk: Walk) -> tuple[int, 
             opened.key_at = key_at
             depth += 1
         else:
-            content = data[at : at + size]
             at += size
             kind = _declared_kind(walk, path_size)
             if kind != IGNORE and _is_a_value(item, size, number):
                 holder = walk.nesting[depth - 1]
                 fault = _add_value(
-                    events, walk, kind, item, content, number, holder, key_at, path_size
+                    events, walk, kind, item, data, at - size, at, number, holder, key_at, path_size
                 )
                 if fault:
                     return at, fault
@@ -219,9 +222,9 @@ def _walk_event(data: Bytes, at: int, events: Events, walk: Walk) -> tuple[int, 
             if not _has_room(events, walk, size):
                 return at, OUT_OF_ROOM
             progress, key_at = walk.progress[0], walk.progress[0].text
-            progress.text = paths.add_key(events.text, key_at, holder.key_at, data[at : at + size])
+            progress.text = paths.add_key(events.text, key_at, holder.key_at, data, at, at + size)
             walk.path[path_size] = paths.DOT
-            path_size = copy(data[at : at + size], walk.path, path_size + (depth > 1))
+            path_size = append(data, at, at + size, walk.path, path_size + (depth > 1))
             at += size
 
 

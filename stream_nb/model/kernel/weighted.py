@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import uint64
 
-from stream_nb.model.kernel import mix
+from stream_nb.model.kernel import mix, quads
 from stream_nb.model.kernel.arithmetic import largest_at, log, normalise, total
 from stream_nb.model.kernel.compiled import inner, signed
 from stream_nb.model.kernel.index import MISSING
@@ -25,6 +25,7 @@ from stream_nb.model.kernel.layout import (
     Work,
 )
 from stream_nb.model.kernel.moments import NO_SPREAD, pooled, squared_distance
+from stream_nb.model.kernel.quads import Quad
 
 _SMOOTHING = 0.4  # examples for each of two classes; the total grows with the root of the classes
 _LONG_TEXT = 30  # features; in longer texts most words are there by chance, so smoothing grows
@@ -70,18 +71,11 @@ def _add_gaussian(
 
 
 @inner
-def _add_logs(products: np.ndarray, evidence: np.ndarray) -> None:
-    for i in range(len(products)):
-        evidence[i] += log(products[i])
-        products[i] = 1.0
-
-
-@inner
 def _stay_neutral(totals: np.ndarray, evidence: np.ndarray, classes: int) -> None:
     """A class that never had this view of the field gets the others' average evidence."""
     summed = total(totals[PLAIN, :classes])
     for table in range(TABLES if summed else 0):
-        own, average = evidence[table * classes : (table + 1) * classes], 0.0
+        own, average = evidence[table * quads.padded(classes) :], 0.0
         for c in range(classes):
             average += own[c] * totals[PLAIN, c] / summed
         for c in range(classes):
@@ -89,8 +83,51 @@ def _stay_neutral(totals: np.ndarray, evidence: np.ndarray, classes: int) -> Non
 
 
 @inner
-def _cells(found: Record) -> range:
-    return range(uint64(found.first_cell), uint64(found.first_cell + found.cell_count))
+def _cells(place: Record) -> range:
+    return range(uint64(place.first_cell), uint64(place.first_cell + place.cell_count))
+
+
+@inner
+def _multiply_few(state: State, work: Work, places: np.ndarray) -> tuple[Quad, Quad]:
+    """`_multiply` for one quad of classes, in registers and with no branch to guess."""
+    label, slopes = work.tally[0].label, work.lanes[SLOPES]
+    plain_slopes, hard_slopes = quads.load(slopes, 0), quads.load(slopes, quads.WIDTH)
+    plain_products = hard_products = quads.all_of(1.0)
+    for i in range(len(places)):
+        place, own_cell = places[i], MISSING
+        unknown, last = -signed(place.cell_count == 0), max(0, place.cell_count - 1)
+        plain = hard = quads.all_of(0.0)
+        for rank in range(state.head[0].classes):
+            at = place.first_cell + min(rank, last)  # reading a cell again changes nothing
+            cell = state.cells[uint64(at)]
+            plain = quads.put(plain, cell.label | unknown, cell.plain)
+            hard = quads.put(hard, cell.label | unknown, cell.hard)
+            own_cell = max(own_cell, at | -signed(cell.label != label))
+        plain_products = plain_products * (1.0 + plain * plain_slopes)
+        hard_products = hard_products * (1.0 + hard * hard_slopes)
+        place.own_cell = own_cell | unknown
+    return plain_products, hard_products
+
+
+@inner
+def _multiply(state: State, work: Work, places: np.ndarray, products: np.ndarray) -> None:
+    """The product of 1 + count * slope over these features, for each table and class."""
+    row, label, slopes = len(products) // TABLES, work.tally[0].label, work.lanes[SLOPES]
+    if row == quads.WIDTH:
+        plain, hard = _multiply_few(state, work, places)
+        quads.store(products, 0, plain)
+        quads.store(products, row, hard)
+        return
+    products[:] = 1.0
+    hard_products, hard_slopes = products[row:], slopes[row:]
+    for i in range(len(places)):
+        own_cell = MISSING
+        for at in _cells(places[i]):
+            cell = state.cells[at]
+            products[cell.label] *= 1 + cell.plain * slopes[cell.label]
+            hard_products[cell.label] *= 1 + cell.hard * hard_slopes[cell.label]
+            own_cell = signed(at) if cell.label == label else own_cell
+        places[i].own_cell = own_cell
 
 
 @inner
@@ -102,32 +139,25 @@ def _add_counts(
     Smoothing is in proportion to the class's total. Every class's likelihood then has the same
     denominator, and a feature says nothing about classes that it was never seen in.
     """
-    classes, unit = len(evidence) // TABLES, state.head[0].unit
+    classes, unit, row = state.head[0].classes, state.head[0].unit, len(evidence) // TABLES
     totals = state.totals[group.field, group.view_id]
     products, slopes = work.lanes[PRODUCTS, : len(evidence)], work.lanes[SLOPES]
     plain_total = hard_total = classes * unit
-    label, some_empty = work.tally[0].label, False
+    some_empty = False
     for c in range(classes):
         plain_total += totals[PLAIN, c]
         hard_total += totals[HARD, c]
         some_empty |= totals[PLAIN, c] == 0
     usual_length = (plain_total - classes * unit) / max(unit, state.fields[group.field].mentions)
     smoothing = _SMOOTHING * math.sqrt(2 * classes) * max(1.0, usual_length / _LONG_TEXT) * unit
-    for c in range(classes):
-        slopes[c] = plain_total / (smoothing * (totals[PLAIN, c] + unit))
-        slopes[uint64(classes + c)] = hard_total / (smoothing * (totals[HARD, c] + unit))
-    products[:] = 1.0
-    hard_products, hard_slopes = products[classes:], slopes[classes:]
+    for c in range(0, row, quads.WIDTH):
+        plain, hard = quads.load_rest(totals[PLAIN], c), quads.load_rest(totals[HARD], c)
+        quads.store(slopes, c, plain_total / (smoothing * (plain + unit)))
+        quads.store(slopes, row + c, hard_total / (smoothing * (hard + unit)))
     for batch in range(first, stop, _FACTORS_PER_LOG):
-        for i in range(batch, min(batch + _FACTORS_PER_LOG, stop)):
-            found, own_cell = work.found[uint64(i)], MISSING
-            for at in _cells(found):
-                cell = state.cells[at]
-                products[cell.label] *= 1 + cell.plain * slopes[cell.label]
-                hard_products[cell.label] *= 1 + cell.hard * hard_slopes[cell.label]
-                own_cell = signed(at) if cell.label == label else own_cell
-            found.own_cell = own_cell
-        _add_logs(products, evidence)
+        _multiply(state, work, work.places[batch : min(batch + _FACTORS_PER_LOG, stop)], products)
+        for c in range(0, len(evidence), quads.WIDTH):
+            quads.store(evidence, c, quads.load(evidence, c) + log(quads.load(products, c)))
     if some_empty:
         _stay_neutral(totals, evidence, classes)
 
@@ -139,7 +169,7 @@ def add_evidence(
     """Add the log-likelihood of some of a group's features, for each table and class."""
     if group.view_id == GAUSSIAN:
         found = work.found[first:stop]
-        _add_gaussian(state, work, group.field, found, evidence[: len(evidence) // TABLES])
+        _add_gaussian(state, work, group.field, found, evidence[: state.head[0].classes])
     else:
         _add_counts(state, work, group, first, stop, evidence)
 
@@ -176,7 +206,7 @@ def _adjust_weights(state: State, work: Work, rivals: np.ndarray, label: int, si
             continue
         field, view = state.fields[group.field], group.view_id
         for table in range(1 if view == GAUSSIAN else TABLES):
-            evidence = work.evidence[group.evidence_at + table * classes :]
+            evidence = work.evidence[group.evidence_at + table * quads.padded(classes) :]
             gradient = size * _gradient(evidence, rivals, label) / math.sqrt(group.known)
             field.weights[view, table], field.efforts[view, table] = _step(
                 field.weights[view, table], field.efforts[view, table], gradient, rate
@@ -199,7 +229,7 @@ def _forget_rivals(state: State, work: Work, rivals: np.ndarray, size: float) ->
             continue
         totals = state.totals[group.field, group.view_id, HARD]
         for i in range(group.first, group.stop):
-            for at in _cells(work.found[uint64(i)]):
+            for at in _cells(work.places[uint64(i)]):
                 cell = state.cells[at]
                 blame = size * rivals[cell.label]
                 lost = min(cell.hard, blame * (examples + _FORGET_SHARE * cell.hard))

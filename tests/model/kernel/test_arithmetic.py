@@ -5,7 +5,7 @@ import math
 import numba
 import numpy as np
 
-from stream_nb.model.kernel import arithmetic
+from stream_nb.model.kernel import arithmetic, quads
 
 
 @numba.njit
@@ -32,3 +32,16 @@ def test_exp():
     for x in [*rng.uniform(-699, 0, 5000), *-(10 ** rng.uniform(-20, 1, 5000))]:
         assert math.isclose(exp(x), math.exp(x), rel_tol=2e-13), x
     assert [exp(x) for x in (0.0, -800.0, arithmetic.LOG_OF_ZERO, -math.inf)] == [1, 0, 0, 0]
+
+
+@numba.njit
+def logs_by_quads(numbers):
+    logs = np.empty(quads.padded(len(numbers)))
+    for at in range(0, len(numbers), quads.WIDTH):
+        quads.store(logs, at, arithmetic.log(1.0 + quads.load_rest(numbers, at)))
+    return logs
+
+
+def test_a_quad_gives_the_bits_that_each_float_gives():
+    numbers = 10 ** np.random.default_rng(0).uniform(-20, 300, 1004)
+    assert logs_by_quads(numbers[:1001]).tolist() == [*map(log, 1 + numbers[:1001]), 0, 0, 0]
