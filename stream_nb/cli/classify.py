@@ -70,9 +70,6 @@ def classify(
 def _classify(source: InputFile, engine: "Engine") -> None:
     from stream_nb.pipeline.stages import run_stages
 
-    def extract(item: tuple["Batch", Sequence[int]]) -> None:
-        engine.model.extract_ahead(item[0].unpacked.events)
-
     def predict(item: tuple["Batch", Sequence[int]]) -> tuple["Predictions", Sequence[int]]:
         batch, lines = item
         predictions = engine.predict(batch)
@@ -85,7 +82,7 @@ def _classify(source: InputFile, engine: "Engine") -> None:
 
     chunks = source.chunks(engine.model.settings)
     batches = ((engine.prepare(chunk.events), chunk.lines) for chunk in chunks)
-    run_stages(batches, extract, predict, write)
+    run_stages(batches, predict, write, ease=lambda item: engine.extract(item[0]))
 
 
 class _Interrupts:

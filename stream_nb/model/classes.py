@@ -1,6 +1,7 @@
 """The classes a model knows, and which one a label means."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,12 +55,12 @@ class Classes:
     ) -> Assigned:
         """Find each label's class, as if the rows where `may_add` holds were learned in order."""
         known = self._by_spelling if by_name else self.by_label
+        with suppress(KeyError):
+            return Assigned(np.fromiter(map(known.__getitem__, labels), np.int32), [], {})
         places = list(map(known.get, labels))
         new: dict[Any, tuple[int, Hashable]] = {}
         refused: dict[int, str] = {}
-        unknown = (
-            [row for row, place in enumerate(places) if place is None] if None in places else []
-        )
+        unknown = [row for row, place in enumerate(places) if place is None]
         keys = {labels[row]: labels[row] for row in unknown}
         if by_name:
             keys = {name: label_key(name) for name in keys}

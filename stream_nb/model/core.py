@@ -21,7 +21,7 @@ from stream_nb.model.jobs import new_job
 from stream_nb.model.kernel import eviction, layout, loop, ranking, splicing, tables
 from stream_nb.model.kernel.layout import Events, Features, Job
 from stream_nb.model.merge import merge_into
-from stream_nb.model.scratch import scratch
+from stream_nb.model.scratch import release, scratch
 from stream_nb.model.settings import FEATURE_SETTINGS, ModelSettings, differences
 from stream_nb.model.snapshot import Frozen
 from stream_nb.model.storage import Arrays, Storage, clone
@@ -68,26 +68,36 @@ class Model:
     def feature_count(self) -> int:
         return int(self.storage.head.features)
 
-    def run(self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()) -> None:
-        """Predict and learn each event in turn. `new_labels` names classes as they are reached."""
-        row, extracted, scratch.extracted = 0, scratch.extracted, None
-        with self.lock:
-            if extracted and extracted[0] is self and extracted[1] is events:
-                row, new_labels = int(scratch.features.made[0].stop_row), iter(new_labels)
-                self._run_from(0, scratch.features, True, events, job, new_labels)
-            if row < len(events.rows):
-                self._run_from(row, scratch.features, False, events, job, new_labels)
+    def run(
+        self,
+        events: Events,
+        job: Job,
+        new_labels: Iterable[Hashable] = (),
+        extracted: Features | None = None,
+    ) -> None:
+        """Predict and learn each event in turn. `new_labels` names classes as they are reached.
 
-    def extract_ahead(self, events: Events) -> None:
-        """Do the part of this thread's next `run` that needs no lock, and nothing learned."""
-        scratch.extract(self._scoring, events)
-        scratch.extracted = self, events
+        `extracted` is what `extract` gave for these events. It is used up.
+        """
+        with self.lock:
+            row = 0
+            if extracted:
+                row, new_labels = int(extracted.made[0].stop_row), iter(new_labels)
+                self._run_from(0, extracted, True, events, job, new_labels)
+                release(extracted)
+                if row == len(events.rows) > 0:
+                    return  # one more call would mean one more wait for the GIL
+            self._run_from(row, scratch.features, False, events, job, new_labels)
+
+    def extract(self, events: Events) -> Features:
+        """The part of `run` that reads nothing learned, so that another thread may do it first."""
+        return scratch.extract(self._scoring, events)
 
     def run_in_two_threads(
         self, events: Events, job: Job, new_labels: Iterable[Hashable] = ()
     ) -> None:
         """As `run`, with features extracted ahead. For callers that leave a second core idle."""
-        coming, scratch.extracted = iter(new_labels), None
+        coming = iter(new_labels)
         with self.lock, closing(scratch.runs(self._scoring, events)) as runs:
             for features in runs:
                 self._run_from(int(features.made[0].first_row), features, True, events, job, coming)
@@ -255,8 +265,8 @@ def warm_up(on_compile: Callable[[], None] | None = None) -> None:
     """
     with numba.core.event.install_listener("numba:compile", _FirstCompile(on_compile)):
         model = Model(ModelSettings(scoring="textbook", text_model="bernoulli"))
-        model.extract_ahead(events := model.reader.read_all([]))
-        model.run(events, new_job(np.empty(0, np.int32)))
+        events = model.reader.read_all([])
+        model.run(events, new_job(np.empty(0, np.int32)), extracted=model.extract(events))
         eviction.evict_features.call(model.storage.state, 0, np.zeros(eviction.WORTH_STEPS, int))
         ranking.top_classes(np.empty((0, 0)), 0)
         splicing.splice([], 0, np.empty((0, 0), np.int64))

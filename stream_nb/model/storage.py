@@ -15,7 +15,7 @@ from stream_nb.model.settings import ModelSettings
 _USABLE = 0.9  # of max_memory; the rest is the arrays' room to grow into
 _AFTER_EVICTION = 0.65  # of a limit; so that one sweep pays for many events
 _RESERVE = 16
-_SMALL_BYTES = 16 << 20  # a model below this grows in larger steps, as each costs a new index
+_GROWTH = 4.0  # each step costs a new index
 _PRIOR_LABELS = 3_000  # the prior follows about this many recent labels
 _SCORINGS = {
     "multinomial": layout.MULTINOMIAL,
@@ -189,8 +189,7 @@ class Storage:
             - self.state.classes.nbytes
             - self.state.rules.nbytes
         )
-        needed = tables.model_bytes(least)
-        growth = max(1.0, min(4.0 if needed < _SMALL_BYTES else 2.0, room / needed))
+        growth = max(1.0, min(_GROWTH, room / tables.model_bytes(least)))
         sizes = {name: int(least[name] * growth) for name in GROWING}
         indexed = self.state._replace(
             field_index=index.new_index(sizes["fields"]),

@@ -11,6 +11,7 @@ import numpy as np
 
 from stream_nb.errors import EventError
 from stream_nb.model.events import EventReader, Unpacked
+from stream_nb.model.kernel.layout import Features
 from stream_nb.model.labels import label_name
 from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.settings import PipelineSettings
@@ -28,6 +29,7 @@ class Batch:
     refused: dict[int, Problem]  # events past a limit: never predicted, never learned
     unpacked: Unpacked
     originals: list[Event] | None  # kept for `enrich`
+    extracted: Features | None = None  # see `Engine.extract`
 
     def __len__(self) -> int:
         return len(self.ids)

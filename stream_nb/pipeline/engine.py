@@ -35,6 +35,10 @@ class Engine:
         """
         return prepare(events, self.model.reader, self.settings, ids, labels)
 
+    def extract(self, batch: Batch) -> None:
+        """Take the tokenising off `predict`. As `prepare`, it may run ahead in another thread."""
+        batch.extracted = self.model.extract(batch.unpacked.events)
+
     def predict(self, batch: Batch, learn: bool | Sequence[bool] = True) -> Predictions:
         """Predict each event, then learn its label if `learn`, or its item of `learn`, is true.
 
@@ -50,7 +54,8 @@ class Engine:
             learned = np.where(learn, places, NO_LABEL).astype(np.int32)
             clues = _EVIDENCE_SHOWN if self.settings.explain else 0
             job = new_job(learned, classes=classes, clues=clues)
-            model.run(batch.unpacked.events, job, new)
+            extracted, batch.extracted = batch.extracted, None
+            model.run(batch.unpacked.events, job, new, extracted)
             names = model.classes
         problems = {row: Problem("bad_label", reason) for row, reason in refused.items()}
         truth = np.where(places < classes, places, NO_LABEL)

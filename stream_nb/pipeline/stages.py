@@ -1,4 +1,4 @@
-"""Runs the stages of a job side by side, keeping the order."""
+"""Runs the stages of a job side by side, each in its own thread, keeping the order."""
 
 import gc
 import sys
@@ -18,46 +18,44 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # more than a batch makes, and those are
 
 def run_stages(
     items: Iterable[A],
-    prepare: Callable[[A], None],
     work: Callable[[A], B],
     finish: Callable[[B], None],
+    ease: Callable[[A], None] = lambda _: None,
 ) -> None:
-    """`prepare(item)` and then `finish(work(item))` for each item, while this thread draws more.
+    """`finish(work(item))` for each item, while this thread draws the next.
 
-    Two threads each take an item through all three, and take turns at `work` and at `finish`. So
-    the cores share the load whichever stage is the longest.
+    While `work` is behind, this thread first calls `ease(item)`, to do a part of it.
 
     An item is finished as soon as it can be, even while `items` is waiting for input. If `items`
     raises, KeyboardInterrupt included, what it gave before is still finished. If a stage raises,
     no later item passes that stage.
     """
 
-    def carry(item: A, worked: Future[None], before: tuple[Future[None], Future[None]]) -> None:
-        try:
-            prepare(item)
-            before[0].result()
-            result = work(item)
-        except BaseException as error:
-            worked.set_exception(error)
-            raise
-        worked.set_result(None)
-        before[1].result()
-        finish(result)
+    def work_after(item: A, previous: Future[B] | None) -> B:
+        if previous is not None:
+            previous.result()
+        return work(item)
+
+    def finish_after(worked: Future[B], previous: Future[None] | None) -> None:
+        if previous is not None:
+            previous.result()
+        finish(worked.result())
 
     waiting: deque[Future[None]] = deque()
-    nothing: Future[None] = Future()
-    nothing.set_result(None)
-    last = nothing, nothing  # when the latest item has been worked on, and finished
-    with _tuned_interpreter(), ThreadPoolExecutor(2) as threads:
+    worked, finished = None, None
+    with _tuned_interpreter(), ThreadPoolExecutor(1) as finisher, ThreadPoolExecutor(1) as worker:
         try:
             for item in items:
-                worked: Future[None] = Future()
-                last = worked, threads.submit(carry, item, worked, last)
-                waiting.append(last[1])
+                if worked and not (worked.running() or worked.done()):
+                    ease(item)
+                worked = worker.submit(work_after, item, worked)
+                finished = finisher.submit(finish_after, worked, finished)
+                waiting.append(finished)
                 while len(waiting) >= _IN_FLIGHT or (waiting and waiting[0].done()):
                     waiting.popleft().result()
         finally:
-            last[1].result()
+            if finished is not None:
+                finished.result()
 
 
 @contextmanager

@@ -20,14 +20,13 @@ def test_features_extracted_ahead_give_what_one_thread_gives(settings):
 
 
 @pytest.mark.parametrize("count", [0, 1, 6000], ids=["none", "one", "more than fit"])
-@pytest.mark.parametrize("is_interrupted", [False, True])
-def test_a_batch_extracted_before_its_turn_gives_the_same(count, is_interrupted):
+def test_batches_extracted_before_their_turn_give_the_same(count):
     ahead, plain = new_engine(), new_engine()
-    batch = ahead.prepare(streams.mixed(6000, junk=True)[:count])
-    ahead.model.extract_ahead(batch.unpacked.events)
-    if is_interrupted:  # by another model's use of this thread's scratch space
-        NaiveBayes().learn_one({"text": "something else"}, "x")
-    assert ahead.predict(batch).lines(range(count)) == plain.predict(batch).lines(range(count))
+    batches = [ahead.prepare(streams.mixed(6000, seed=seed, junk=True)[:count]) for seed in (0, 1)]
+    for batch in batches:
+        ahead.extract(batch)
+    for batch in batches:
+        assert ahead.predict(batch).lines(range(count)) == plain.predict(batch).lines(range(count))
     assert ahead.model.digest() == plain.model.digest()
 
 

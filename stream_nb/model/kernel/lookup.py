@@ -19,6 +19,7 @@ FEATURES_AHEAD = 48  # how far the index is prefetched: into the next event, if 
 def _guess_places(state: State, work: Work, first: int, stop: int) -> None:
     index = state.feature_index
     for i in range(uint64(first), uint64(stop)):
+        prefetch(work.found, i + uint64(4 * FEATURES_AHEAD))  # another core may have written it
         prefetch(index, home(index, work.found[i + uint64(FEATURES_AHEAD)].key))
         place = work.places[i].feature = likely_place(index, work.found[i].key)
         prefetch(state.features, place)
@@ -52,6 +53,8 @@ def look_up(state: State, work: Work, events: Events) -> None:
     value = field = MISSING
     for g in range(len(work.groups)):
         group = work.groups[g]
+        prefetch(work.groups, g + FEATURES_AHEAD)
+        prefetch(events.values, group.value + FEATURES_AHEAD)
         if group.value != value:
             value = group.value
             field = find(state.field_index, state.fields, events.values[value].field_key)
