@@ -9,7 +9,8 @@ COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH \
     NUMBA_CACHE_DIR=/opt/numba-cache \
     NUMBA_CPU_NAME=generic
-RUN python -c "from stream_nb.model.core import warm_up; warm_up(None)" \
+RUN python -c "from stream_nb.model.core import warm_up; warm_up()" \
+ && python -c "from stream_nb.kafka.late_labels.items import warm_up; warm_up()" \
  && chmod -R a+rX /opt/numba-cache \
  && useradd --uid 10001 --create-home stream-nb
 ENV NUMBA_CACHE_LOCATOR_CLASSES=stream_nb.cli.image_cache.ReadOnlyCache \

@@ -9,7 +9,7 @@ from numpy import uint64
 
 from stream_nb.model.kernel.compiled import inner
 from stream_nb.model.kernel.index import MISSING, find, home, likely_place
-from stream_nb.model.kernel.intrinsics import prefetch
+from stream_nb.model.kernel.intrinsics import LINE_BYTES, prefetch
 from stream_nb.model.kernel.layout import GAUSSIAN, Events, Record, State, Work
 
 FEATURES_AHEAD = 48  # how far the index is prefetched: into the next event, if they are short
@@ -40,10 +40,18 @@ def _confirm_places(state: State, group: Record, found: np.ndarray, places: np.n
         first, count = feature.first_cell, feature.cell_count * is_known
         place.first_cell, place.cell_count, place.own_cell = first, count, MISSING
         prefetch(state.cells, first)
+        prefetch(state.cells, first + count // 2)
         prefetch(state.cells, first + count)
         known += is_known
         telling += is_known & (feature.mentions != always)
     group.known, group.telling = known, telling
+
+
+@inner
+def _prefetch_text(events: Events, value: Record) -> None:
+    """New features are spelled from it, and another core may have written it."""
+    for at in range(value.start, value.stop + LINE_BYTES, LINE_BYTES):
+        prefetch(events.text, at)
 
 
 @inner
@@ -58,6 +66,7 @@ def look_up(state: State, work: Work, events: Events) -> None:
         if group.value != value:
             value = group.value
             field = find(state.field_index, state.fields, events.values[value].field_key)
+            _prefetch_text(events, events.values[value])
         group.field, first, stop = field, group.first, group.stop
         if group.view_id != GAUSSIAN:
             _confirm_places(state, group, work.found[first:stop], work.places[first:stop])
