@@ -25,7 +25,7 @@ def serve(servers: str, source: str, output: str, group: str, sample: str) -> No
         max_poll_records=2_000,
     )
     while True:
-        polled = consumer.poll(100)
+        polled = consumer.poll(30_000)  # a join that outlasts a poll can leave it spinning for good
         for records in polled.values():
             for record in records:
                 producer.send(output, classifier.answer(record.value), record.key)

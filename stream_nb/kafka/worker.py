@@ -49,7 +49,7 @@ class Worker:
 
         starting -> serving -> closing clean: catch up, snapshot, return
                       | ^      retriable: wait, rewind, go on
-                      v |      abortable: rewind, restore if labels were learned inline, go on
+                      v |      abortable: rewind, restore if the batch was learned, go on
                   recovering   anything else: close dirty, which saves nothing, and raise
     """
 

@@ -47,11 +47,20 @@ class Batch:
         """These events without id, label and ignored values, as `Engine.learn` takes them."""
         if not len(rows):
             return b""
-        rows = np.asarray(rows)
+        rows = as_array(rows)
         breaks = np.flatnonzero(np.diff(rows) != 1)  # neighbours are copied as one piece
         starts = self._edges[np.append(rows[0], rows[breaks + 1])].tolist()
         stops = self._edges[np.append(rows[breaks], rows[-1]) + 1].tolist()
         return b"".join(map(self.unpacked.packed.__getitem__, map(slice, starts, stops)))
+
+
+def as_array(numbers: Sequence[int] | np.ndarray) -> np.ndarray:
+    """numpy would take a range's items one by one."""
+    if isinstance(numbers, range):
+        return np.arange(numbers.start, numbers.stop, numbers.step)
+    if isinstance(numbers, np.ndarray):
+        return numbers.astype(np.int64, copy=False)
+    return np.fromiter(numbers, np.int64, len(numbers))
 
 
 def pop_path(event: Event, path: str) -> Any:

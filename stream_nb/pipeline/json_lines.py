@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from stream_nb.model.kernel.splicing import splice
+from stream_nb.pipeline.batch import as_array
 
 Column = np.ndarray | int  # a piece for each line, or one for all
 NOTHING = 0
@@ -17,16 +18,14 @@ encode_lines = msgspec.json.Encoder().encode_lines
 
 def digits(numbers: Sequence[int] | np.ndarray) -> np.ndarray:
     """A column of whole numbers, none below zero."""
-    if isinstance(numbers, range):
-        return ~np.arange(numbers.start, numbers.stop, numbers.step)
-    return ~np.asarray(numbers, np.int64)
+    return ~as_array(numbers)
 
 
-class Pieces:
+class JsonLines:
     r"""Every value is encoded by msgspec, and compiled code only puts the pieces in order.
 
-    >>> pieces = Pieces()
-    >>> pieces.join(2, [b"[", pieces.values(["a", None]), b",", digits([3, 4]), b"]"])
+    >>> lines = JsonLines()
+    >>> lines.join(2, [b"[", lines.values(["a", None]), b",", digits([3, 4]), b"]"])
     b'["a",3]\n[null,4]\n'
     """
 

@@ -9,7 +9,7 @@ from stream_nb.model.explain import read_clues
 from stream_nb.model.kernel.layout import ANSWERED, Job
 from stream_nb.model.kernel.ranking import top_classes
 from stream_nb.pipeline.batch import Batch
-from stream_nb.pipeline.json_lines import NOTHING, Column, Pieces, digits, encode, encode_lines
+from stream_nb.pipeline.json_lines import NOTHING, Column, JsonLines, digits, encode, encode_lines
 from stream_nb.pipeline.problems import Problem
 from stream_nb.pipeline.settings import PipelineSettings
 
@@ -54,7 +54,7 @@ class Predictions:
     def lines(self, line_numbers: Sequence[int]) -> bytes:
         """JSON Lines for a file. Refused rows are left out."""
         line = digits(line_numbers)
-        return self._write(Pieces(), default_id=[line], source=[b'"line":', line])
+        return self._write(JsonLines(), default_id=[line], source=[b'"line":', line])
 
     def messages(
         self,
@@ -64,38 +64,38 @@ class Predictions:
         records: Sequence[int] | None = None,
     ) -> list[bytes]:
         """One value for each row that was not refused. `records` count within a message."""
-        pieces, places = Pieces(), {name: at for at, name in enumerate(set(topics))}
+        lines, places = JsonLines(), {name: at for at, name in enumerate(set(topics))}
         chosen = np.array(list(map(places.__getitem__, topics)) if len(places) > 1 else 0)
-        topic = pieces.choice([encode(name)[:-1] for name in places], chosen)  # left open
+        topic = lines.choice([encode(name)[:-1] for name in places], chosen)  # left open
         partition, offset = digits(partitions), digits(offsets)
         default_id: Columns = [topic, b"/", partition, b"/", offset]
         source: Columns = [b'"topic":', topic, b'","partition":', partition, b',"offset":', offset]
         if records:
             default_id += [b"/", digits(records)]
             source += [b',"record":', digits(records)]
-        return self._write(pieces, [*default_id, b'"'], source).split(b"\n")[:-1]
+        return self._write(lines, [*default_id, b'"'], source).split(b"\n")[:-1]
 
-    def _write(self, pieces: Pieces, default_id: Columns, source: Columns) -> bytes:
+    def _write(self, lines: JsonLines, default_id: Columns, source: Columns) -> bytes:
         batch = self._batch
         names = list(map(encode, self.classes))
         published = np.where(self.reasons == ANSWERED, self.best, len(names))
-        confidence, probabilities = self._top_probabilities(pieces, names)
-        columns: Columns = [b'{"id":', *self._ids(pieces, default_id)]
-        columns += [b',"prediction":', pieces.choice([*names, b"null"], published)]
+        confidence, probabilities = self._top_probabilities(lines, names)
+        columns: Columns = [b'{"id":', *self._ids(lines, default_id)]
+        columns += [b',"prediction":', lines.choice([*names, b"null"], published)]
         columns += [b',"confidence":', confidence, b',"probabilities":{', *probabilities]
         columns += [b'},"model_version":', digits(self.versions), b',"source":{', *source, b"}"]
         if self.reasons.any():
-            columns.append(pieces.choice(_REASON_TEXTS, self.reasons.astype(int)))
+            columns.append(lines.choice(_REASON_TEXTS, self.reasons.astype(int)))
         if self._settings.explain:
-            columns += [b',"explanation":', pieces.values(read_clues(self._job.clues))]
-        lines = pieces.join(len(batch), [*columns, b"}"], left_out=list(batch.refused))
+            columns += [b',"explanation":', lines.values(read_clues(self._job.clues))]
+        written = lines.join(len(batch), [*columns, b"}"], left_out=list(batch.refused))
         if batch.originals is None:
-            return lines
+            return written
         events = (event for row, event in enumerate(batch.originals) if row not in batch.refused)
-        pairs = zip(events, map(msgspec.Raw, lines.splitlines()), strict=True)
+        pairs = zip(events, map(msgspec.Raw, written.splitlines()), strict=True)
         return encode_lines([event | {_ENRICHED_KEY: line} for event, line in pairs])
 
-    def _ids(self, pieces: Pieces, default: Columns) -> Columns:
+    def _ids(self, lines: JsonLines, default: Columns) -> Columns:
         ids = self._batch.ids
         missing = ids.count(None)
         if missing == len(ids):
@@ -103,21 +103,21 @@ class Predictions:
         if self._batch.refused:  # whose ids may be nested too deeply to encode
             ids = [None if row in self._batch.refused else own for row, own in enumerate(ids)]
         if not missing:
-            return [pieces.values(ids)]
+            return [lines.values(ids)]
         lacks = np.array([own is None for own in ids])
-        defaults = (pieces.text(each) if isinstance(each, bytes) else each for each in default)
-        own = np.where(lacks, NOTHING, pieces.values(ids))
+        defaults = (lines.text(each) if isinstance(each, bytes) else each for each in default)
+        own = np.where(lacks, NOTHING, lines.values(ids))
         return [own, *(np.where(lacks, each, NOTHING) for each in defaults)]
 
-    def _top_probabilities(self, pieces: Pieces, names: list[bytes]) -> tuple[Column, Columns]:
+    def _top_probabilities(self, lines: JsonLines, names: list[bytes]) -> tuple[Column, Columns]:
         """The confidence, and the members of `probabilities`."""
         if not names:
-            return pieces.text(b"0.0"), []
+            return lines.text(b"0.0"), []
         places, shares = top_classes(self.probabilities, self._settings.top or len(names))
-        numbers = pieces.values(shares.ravel().tolist()).reshape(shares.shape).T
+        numbers = lines.values(shares.ravel().tolist()).reshape(shares.shape).T
         ranks = np.arange(len(numbers))[:, None]
         firsts, others = [name + b":" for name in names], [b",%b:" % name for name in names]
-        keys = pieces.choice(firsts + others, places.T + len(names) * (ranks > 0))
+        keys = lines.choice(firsts + others, places.T + len(names) * (ranks > 0))
         members = np.stack([keys, numbers], axis=1)
         members *= (ranks < self._job.answers["classes"])[:, None]  # not those of later rows
         return numbers[0], list(members.reshape(2 * len(numbers), len(shares)))

@@ -46,7 +46,7 @@ def run_stages(
     with _tuned_interpreter(), ThreadPoolExecutor(1) as finisher, ThreadPoolExecutor(1) as worker:
         try:
             for item in items:
-                if worked and not (worked.running() or worked.done()):
+                if worked and is_queued(worked):
                     ease(item)
                 worked = worker.submit(work_after, item, worked)
                 finished = finisher.submit(finish_after, worked, finished)
@@ -56,6 +56,10 @@ def run_stages(
         finally:
             if finished is not None:
                 finished.result()
+
+
+def is_queued(task: Future) -> bool:
+    return not (task.running() or task.done())
 
 
 @contextmanager

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
-from stream_nb.kafka.clients.base import Partition, Records
+from stream_nb.kafka.clients.base import Partition, Records, partition_runs
 from stream_nb.pipeline.batch import Batch
 from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.decoder import Decoded, Decoder
+
+_SAMPLE = 50  # messages whose size stands for that of all
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +27,17 @@ class InputBatch:
         places: list[Sequence] = [records.topics, records.partitions, records.offsets]
         return cls(records, decoded, events, *map(decoded.per_row, places))
 
-    def by_partition(self, rows: list[int]) -> Iterator[tuple[Partition, list[int]]]:
-        """The rows in their order, cut wherever the partition changes."""
-        for topic, of_topic in groupby(rows, self.topics.__getitem__):
-            for number, run in groupby(of_topic, self.partitions.__getitem__):
-                yield Partition(topic, number), list(run)
+    def by_partition(self, rows: Sequence[int]) -> Iterator[tuple[Partition, Sequence[int]]]:
+        """These ascending rows, cut wherever the partition changes."""
+        for partition, run in partition_runs(pick(self.topics, rows), pick(self.partitions, rows)):
+            yield partition, rows[run.start : run.stop]
 
 
 def pick(column: Sequence, rows: Sequence[int]) -> list:
     """The items at these ascending, distinct positions."""
     if rows and rows[-1] - rows[0] == len(rows) - 1:
-        return list(column[rows[0] : rows[-1] + 1])
+        picked = column[rows[0] : rows[-1] + 1]
+        return picked if isinstance(picked, list) else list(picked)
     return [column[row] for row in rows]
 
 
@@ -52,8 +53,12 @@ def select(records: Records, indexes: Sequence[int]) -> Records:
     )
 
 
-def cut(records: Records, size: int) -> Iterator[Records]:
-    """The same messages, in parts of at most `size`."""
+def cut(records: Records, most: int, usual_bytes: int) -> list[Records]:
+    """The same messages, in parts of at most `most`, and fewer if they are large."""
+    sample = records.values[:: 1 + len(records) // _SAMPLE]
+    sample_bytes = sum(map(len, filter(None, sample)))
+    size = max(1, min(most, usual_bytes * len(sample) // max(1, sample_bytes)))
+    if len(records) <= size:
+        return [records] if records else []
     everything = range(len(records))
-    for start in everything[::size]:
-        yield records if len(records) <= size else select(records, everything[start : start + size])
+    return [select(records, everything[start : start + size]) for start in everything[::size]]

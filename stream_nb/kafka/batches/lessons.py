@@ -1,6 +1,7 @@
 """Picks the labelled events of a batch that are to be learned, and packs them as entries."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from stream_nb.kafka.batches.input_batch import InputBatch, pick
 from stream_nb.kafka.clients.base import Partition
 from stream_nb.kafka.journal.entries import Learn
 from stream_nb.kafka.journal.fold import Fold
+from stream_nb.pipeline.batch import as_array
 from stream_nb.pipeline.problems import Problem
 
 ENTRY_BYTES = 500_000  # small enough that the broker's default limit takes any entry of many events
@@ -28,7 +30,9 @@ class Lessons:
         self._room = room - _ENTRY_OVERHEAD
         self._records = batch.decoded.records or [0] * len(batch.offsets)
         labels = batch.events.labels
-        rows = [row for row, label in enumerate(labels) if label is not None]
+        rows: Sequence[int] = range(len(labels))
+        if not all(labels):
+            rows = list(compress(rows, labels))
         labelled = len(rows)
         longest = max((len(label.encode()) for label in set(labels) if label), default=0)
         self._costs = batch.events.packed_sizes + (longest + EVENT_OVERHEAD)
@@ -51,7 +55,7 @@ class Lessons:
             return True
         mask = np.zeros(len(self._records), np.bool_)
         for _, run in self._runs:
-            mask[run] = True
+            mask[as_array(run)] = True
         return mask.tolist()
 
     def entries(self, unusable: Container[int]) -> Iterator[Learn]:
@@ -63,18 +67,19 @@ class Lessons:
                     offsets=pick(self._batch.offsets, rows),
                     records=pick(self._records, rows),
                     labels=pick(events.labels, rows),
-                    sizes=events.packed_sizes[rows].tolist(),
+                    sizes=events.packed_sizes[as_array(rows)].tolist(),
                     events=events.pack(rows),
                 )
 
-    def _unlearned(self, run: list[int], fold: Fold, source: str) -> list[int]:
+    def _unlearned(self, run: Sequence[int], fold: Fold, source: str) -> Sequence[int]:
         offsets, records, mark = self._batch.offsets, self._records, fold.mark(source)
         if (offsets[run[0]], records[run[0]]) > mark:
             return run
         return [row for row in run if (offsets[row], records[row]) > mark]
 
-    def _fitting(self, rows: list[int]) -> Iterator[list[int]]:
-        return (rows[part] for part in cut_to_fit(self._costs[rows], min(ENTRY_BYTES, self._room)))
+    def _fitting(self, rows: Sequence[int]) -> Iterator[Sequence[int]]:
+        parts = cut_to_fit(self._costs[as_array(rows)], min(ENTRY_BYTES, self._room))
+        return (rows[part] for part in parts)
 
     def _too_large(self, row: int) -> Problem:
         return Problem(
@@ -94,5 +99,5 @@ def cut_to_fit(costs: np.ndarray, limit: int) -> Iterator[slice]:
         start = stop
 
 
-def _without(rows: list[int], excluded: Container[int]) -> list[int]:
+def _without(rows: Sequence[int], excluded: Container[int]) -> list[int]:
     return [row for row in rows if row not in excluded]

@@ -1,10 +1,11 @@
 """One batch, from the poll to the commit."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stream_nb.kafka.batches import publishing
 from stream_nb.kafka.batches.head_start import HeadStart
@@ -22,9 +23,11 @@ from stream_nb.pipeline.formats.decoder import Decoder
 from stream_nb.pipeline.metrics.recorder import Metrics
 from stream_nb.pipeline.predictions import Predictions
 from stream_nb.pipeline.routing import Router
-from stream_nb.pipeline.stages import collector_paused, quick_handovers
+from stream_nb.pipeline.stages import collector_paused, is_queued, quick_handovers
 
-_PART_MESSAGES = 2500
+# A poll is predicted in parts, small enough to stay in the processor's cache.
+_PART_MESSAGES, _PART_BYTES = 2500, 400_000
+_PARTS_IN_HAND = 3
 
 
 class _Part(NamedTuple):
@@ -63,19 +66,21 @@ class Processor:
         membership, offsets = inputs.group_metadata(), polled.next_offsets()
         records, for_stage = split(polled, self._stage.topics) if self._stage else (polled, polled)
         outbox, predicted = Outbox(self._service, self._rules), []
+        parts = cut(records, _PART_MESSAGES, _PART_BYTES)
 
         with (
             self._replica.discarding_on_failure(),
             self._transactions.aborting_on_failure(),
-            self._in_order(records) as each,
+            self._model_thread_in_use(len(parts) > 1),
             ExitStack() as until_committed,
         ):
             # 2. Decode and predict. A sole worker learns each label as it goes.
-            parts = (self._read(part, inputs, outbox) for part in cut(records, _PART_MESSAGES))
-            for part, predictions in each(self._predict, parts):
+            read = (self._read(part, inputs, outbox) for part in parts)
+            each = self._predict_beside(read) if len(parts) > 1 else map(self._predict, read)
+            for part, predictions in each:
                 self._fill(outbox, part, predictions)
                 predicted.append((part.batch, predictions))
-                if len(predicted) * _PART_MESSAGES < len(records):
+                if len(predicted) < len(parts):
                     self._transactions.send_ahead(outbox)
             inline = len(outbox.entries)
             if self._stage:
@@ -101,16 +106,26 @@ class Processor:
         self._report(predicted, outbox)
 
     @contextmanager
-    def _in_order(self, records: Records) -> Iterator[Callable[..., Iterator[Any]]]:
-        """A `map`. For a large poll it runs the model, which needs no GIL, beside this thread."""
-        if len(records) <= _PART_MESSAGES:
-            yield map
+    def _model_thread_in_use(self, is_used: bool) -> Iterator[None]:
+        if not is_used:
+            yield
             return
         try:
             with quick_handovers():
-                yield self._model_thread.map
+                yield
         finally:  # after a failure, the model must have come to rest before it is discarded
             self._model_thread.submit(int).result()
+
+    def _predict_beside(self, parts: Iterable[_Part]) -> Iterator[tuple[_Part, Predictions]]:
+        """In order, on the model's thread, which leaves the GIL to this one."""
+        coming: deque[Future[tuple[_Part, Predictions]]] = deque()
+        for part in parts:
+            if coming and is_queued(coming[-1]):
+                self._replica.fold.engine.extract(part.batch.events)
+            coming.append(self._model_thread.submit(self._predict, part))
+            if len(coming) == _PARTS_IN_HAND:
+                yield coming.popleft().result()
+        yield from map(Future.result, coming)
 
     def _read(self, records: Records, inputs: Inputs, outbox: Outbox) -> _Part:
         fold = self._replica.fold

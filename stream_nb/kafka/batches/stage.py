@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from functools import cache, reduce
-from itertools import groupby
 from operator import iadd
 from typing import NamedTuple, Protocol
 
@@ -62,10 +61,8 @@ def split(records: Records, topics: Collection[str]) -> tuple[Records, Records]:
     """The records of other topics, and those of these."""
     others: list[slice] = []
     these: list[slice] = []
-    stop = 0
-    for topic, run in groupby(records.topics):  # a poll holds a few long runs
-        start, stop = stop, stop + len(list(run))
-        (these if topic in topics else others).append(slice(start, stop))
+    for partition, run in records.runs:
+        (these if partition.topic in topics else others).append(slice(run.start, run.stop))
     timestamps = cache(records.timestamps)  # every part of a batch asks for them
     return _spliced(records, others, timestamps), _spliced(records, these, timestamps)
 

@@ -4,8 +4,10 @@ Open one with `connect.connect`. Every method raises only the errors of `errors.
 A `Client` may be shared by threads; whatever it opens is for one thread at a time.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 Headers = list[tuple[str, bytes | None]]
@@ -36,7 +38,7 @@ class Span(NamedTuple):
     end: int  # the true end: past open transactions too
 
 
-@dataclass(slots=True)
+@dataclass
 class Records:
     """Messages as parallel lists, in offset order within each partition."""
 
@@ -54,12 +56,26 @@ class Records:
 
     def next_offsets(self) -> dict[Partition, int]:
         """The offsets to commit once all these messages are dealt with."""
-        if len(set(self.topics)) == 1:  # the usual case needs no tuple for each message
-            last = dict(zip(self.partitions, self.offsets, strict=True))
-            return {Partition(self.topics[0], number): at + 1 for number, at in last.items()}
-        places = zip(self.topics, self.partitions, strict=True)
-        by_place = dict(zip(places, self.offsets, strict=True))
-        return {Partition(*place): at + 1 for place, at in by_place.items()}
+        return {partition: self.offsets[run.stop - 1] + 1 for partition, run in self.runs}
+
+    @cached_property
+    def runs(self) -> list[tuple[Partition, range]]:
+        return list(partition_runs(self.topics, self.partitions))
+
+
+def partition_runs(
+    topics: Sequence[str], numbers: Sequence[int]
+) -> Iterator[tuple[Partition, range]]:
+    """The positions of neighbours that share a partition. A poll holds a few long runs.
+
+    >>> [(str(partition), run) for partition, run in partition_runs("aaab", [0, 0, 1, 1])]
+    [('a/0', range(0, 2)), ('a/1', range(2, 3)), ('b/1', range(3, 4))]
+    """
+    stop = 0
+    for topic, of_topic in groupby(topics):
+        for number, run in groupby(numbers[stop : stop + len(list(of_topic))]):
+            start, stop = stop, stop + len(list(run))
+            yield Partition(topic, number), range(start, stop)
 
 
 class GroupListener(Protocol):
