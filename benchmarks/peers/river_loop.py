@@ -24,8 +24,9 @@ def serve(servers: str, source: str, output: str, group: str, sample: str) -> No
         enable_auto_commit=False,
         max_poll_records=2_000,
     )
+    consumer.partitions_for_topic(source)  # joining without them can leave kafka-python spinning
     while True:
-        polled = consumer.poll(30_000)  # a join that outlasts a poll can leave it spinning for good
+        polled = consumer.poll(100)
         for records in polled.values():
             for record in records:
                 producer.send(output, classifier.answer(record.value), record.key)

@@ -40,6 +40,7 @@ def main(servers: str, source: str, target: str, path: Path) -> None:
         isolation_level="read_committed",
         enable_auto_commit=False,
     )
+    consumer.partitions_for_topic(source)  # joining without them can leave kafka-python spinning
     while not stopping.is_set():
         sent, save_at = [], time.monotonic() + SAVE_SECONDS
         while time.monotonic() < save_at and not stopping.is_set():
