@@ -86,8 +86,14 @@ def _encodable(value: Any, depth: int = 0) -> Any:
     return [_encodable(item, depth + 1) for item in value]
 
 
-def _list_header(count: int) -> bytes:
-    return b"\xdd" + count.to_bytes(4, "big")
+def as_list(packed: bytes, count: int) -> bytes:
+    """Packed events as a MessagePack list, checked: compiled code trusts the lengths it reads."""
+    data = b"\xdd" + count.to_bytes(4, "big") + packed
+    try:
+        msgspec.msgpack.decode(data, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise EventError(f"these are not {count} packed events: {error}") from None
+    return data
 
 
 def _read_numeral(text: str) -> float:
@@ -118,7 +124,7 @@ def _finish_values(events: Events, value_count: int, text_size: int) -> Events:
         added += string.encode()
         stops[at] = text_size + len(added)
     all_text = bytearray().join([text[:text_size], added, bytes(READ_PAST_END)])
-    letters = letter_table(ascii_only=added.isascii())
+    letters = _NO_BYTES if added.isascii() else letter_table()
     return Events(events.rows, events.values, np.frombuffer(all_text, np.uint8), letters)
 
 
@@ -126,7 +132,7 @@ def _empty_events(rows: int, size: int) -> Events:
     """Room for `size` bytes of usual events. Pages that are never written cost nothing."""
     values = np.empty(size // 4 + 64, layout.VALUE)
     text = np.empty(3 * size + 1024, np.uint8)
-    return Events(np.empty(rows, layout.ROW), values, text, letter_table(ascii_only=True))
+    return Events(np.empty(rows, layout.ROW), values, text, _NO_BYTES)
 
 
 class EventReader(threading.local):
@@ -171,12 +177,7 @@ class EventReader(threading.local):
 
     def read_packed(self, packed: bytes, count: int) -> Unpacked:
         """Read `count` events that `Unpacked.packed` gave, perhaps to another process."""
-        data = _list_header(count) + packed
-        try:  # compiled code trusts the lengths that it reads
-            msgspec.msgpack.decode(data, type=msgspec.Raw)
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise EventError(f"these are not {count} packed events: {error}") from None
-        return self._unpack(data, count)
+        return self._unpack(as_list(packed, count), count)
 
     def read_all(self, events: Sequence[Any], numbers: range | None = None) -> Events:
         """Read events that must all be usable. An error names one by its item of `numbers`."""

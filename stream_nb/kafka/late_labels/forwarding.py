@@ -76,7 +76,7 @@ class Forwarding:
         """A mask of the rows."""
         offsets, records = batch.offsets, batch.decoded.records or [0] * len(batch.offsets)
         wanted = np.zeros(len(offsets), np.bool_)
-        for partition, run in batch.by_partition(list(range(len(offsets)))):
+        for partition, run in batch.by_partition(range(len(offsets))):
             name = f"forwarded:{self._turn.inputs.source(partition)}"
             mark = self._turn.fold.mark(name)
             first = bisect_right(run, mark, key=lambda row: (offsets[row], records[row]))

@@ -11,7 +11,9 @@ import msgspec
 import numpy as np
 
 from stream_nb.kafka.late_labels.pieces import Pieces, Rows, compiled
+from stream_nb.model.events import as_list
 from stream_nb.model.kernel.compiled import signed
+from stream_nb.model.limits import MAX_LABEL_CHARS
 
 # The kinds: an event from the input, an event that came with its label, and a label.
 PREDICTED, BROUGHT, LABEL = range(3)
@@ -26,6 +28,7 @@ _PARTS = 5
 _HEAD = np.dtype([("sizes", "<u4", _PARTS), ("timestamp", "<i8"), ("kind", "u1")])
 _HEAD_SIZE = _HEAD.itemsize
 LABEL_DETAILS = np.dtype([("window", "<u8"), ("partition", "<i4"), ("offset", "<i8")])
+_MOST_NAME_BYTES = 4 * MAX_LABEL_CHARS
 _KEY_SEED = secrets.randbits(62)  # so that no sender can crowd one block of an index
 
 
@@ -73,12 +76,25 @@ def _measure(data: np.ndarray, sizes: np.ndarray) -> int:
 
 
 def measure(data: bytes) -> np.ndarray:
-    """The size of each item. Raises ValueError unless the bytes are whole items."""
+    """The size of each item. Raises ValueError unless the bytes are sound items."""
     sizes = np.empty(len(data) // _HEAD_SIZE, np.int64)
     count = _measure.call(np.frombuffer(data, np.uint8), sizes)
     if count < 0:
         raise ValueError("these are not items")
+    _check(Items.read(Pieces.cut(data, sizes[:count])))
     return sizes[:count].copy()
+
+
+def _check(items: "Items") -> None:
+    """One bad item would spoil the journal entry that it shares with other records' items."""
+    is_label = items.kinds == LABEL
+    names, details = (items.part(number)[is_label] for number in (NAME, DETAILS))
+    is_named = (names.sizes > 0) & (names.sizes <= _MOST_NAME_BYTES)
+    if not (is_named & (details.sizes == LABEL_DETAILS.itemsize)).all():
+        raise ValueError("a label lacks its class or its details")
+    names.joined().decode()
+    events = items.part(BODY)[~is_label]
+    as_list(events.joined(), len(events))
 
 
 @dataclass(frozen=True, slots=True)

@@ -130,4 +130,7 @@ def _displaces(event: Event, stand_in: Event) -> bool:
     """A label with extra fields looks like a whole event, until the real one turns up."""
     if event.inline_label or stand_in.is_predicted:
         return False
-    return msgspec.msgpack.decode(event.packed) != msgspec.msgpack.decode(stand_in.packed)
+    try:
+        return msgspec.msgpack.decode(event.packed) != msgspec.msgpack.decode(stand_in.packed)
+    except (ValueError, RecursionError):  # another program wrote one of them
+        return event.packed != stand_in.packed

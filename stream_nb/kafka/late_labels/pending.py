@@ -1,12 +1,16 @@
 """The pending topic's records: `SNBP`, a version byte, then MessagePack. Times are Unix ms."""
 
+import logging
 import time
+from contextlib import suppress
 
 import msgspec
 import numpy as np
 
 from stream_nb.kafka.framing import Frame
 from stream_nb.kafka.late_labels.items import measure
+
+log = logging.getLogger(__name__)
 
 FRAME = Frame(b"SNBP", 1, "a record in the pending topic")
 
@@ -41,13 +45,11 @@ def encode(record: Record) -> bytes:
 def decode(value: bytes | None) -> tuple[Record, np.ndarray] | None:
     """The record and the sizes of its items, or None for something that another program wrote."""
     body = FRAME.unwrap(value)
-    if body is None:
-        return None
-    try:
-        record = _decode_record(body)
+    with suppress(ValueError, RecursionError):
+        record = _decode_record(body or b"")
         return record, measure(record.items if isinstance(record, Arrivals) else b"")
-    except (ValueError, RecursionError):
-        return None
+    log.warning("passed over a record in the pending topic that no worker wrote")
+    return None
 
 
 def now_ms() -> int:

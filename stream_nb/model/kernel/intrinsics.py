@@ -24,7 +24,7 @@ def pointer(context: Any, builder: Any, kind: Any, item: Any, to: Any) -> Any:
     return builder.bitcast(builder.gep(data, [position]), to.as_pointer())
 
 
-def spread(builder: Any, value: Any, count: int) -> Any:
+def splat(builder: Any, value: Any, count: int) -> Any:
     """A vector of `count` copies of a value."""
     int32, empty = ir.IntType(32), ir.VectorType(value.type, count)(ir.Undefined)
     first = builder.insert_element(empty, value, int32(0))
@@ -79,8 +79,8 @@ def _within(_typing: Any, array: Any, position: Any, low: Any, high: Any) -> Any
         least, most = arguments[2:]
         line = ir.VectorType(least.type, count)
         items = builder.load(pointer(context, builder, array, arguments[:2], to=line), align=1)
-        above = builder.sub(items, spread(builder, least, count))
-        hits = builder.icmp_unsigned("<=", above, spread(builder, builder.sub(most, least), count))
+        above = builder.sub(items, splat(builder, least, count))
+        hits = builder.icmp_unsigned("<=", above, splat(builder, builder.sub(most, least), count))
         return builder.zext(builder.bitcast(hits, ir.IntType(count)), ir.IntType(64))
 
     return numba.uint64(array, numba.intp, array.dtype, array.dtype), generate

@@ -137,7 +137,7 @@ class Events(NamedTuple):
     rows: np.ndarray  # ROW
     values: np.ndarray  # VALUE
     text: np.ndarray  # bytes of paths and strings
-    letters: np.ndarray  # the part that each code point in them plays in a word
+    letters: np.ndarray  # the part that each code point plays in a word; empty if all are ASCII
 
 
 # ---- Their features ----

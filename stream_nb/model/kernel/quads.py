@@ -16,7 +16,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 from stream_nb.model.kernel.compiled import INLINED, shared
-from stream_nb.model.kernel.intrinsics import pointer, spread
+from stream_nb.model.kernel.intrinsics import pointer, splat
 
 Quad = Any
 WIDTH = 4
@@ -41,7 +41,7 @@ def padded(count: int) -> int:
 
 
 def _as_quad(builder: Any, value: Any) -> Any:
-    return value if value.type == _FLOATS else spread(builder, value, WIDTH)
+    return value if value.type == _FLOATS else splat(builder, value, WIDTH)
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
@@ -76,7 +76,7 @@ def _put(_typing: Any, quad: Any, place: Any, number: Any) -> Any:
     """The quad with a number in one place, or unchanged if that is not from 0 to 3."""
 
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        chosen = builder.icmp_unsigned("==", _PLACES, spread(builder, arguments[1], WIDTH))
+        chosen = builder.icmp_unsigned("==", _PLACES, splat(builder, arguments[1], WIDTH))
         return builder.select(chosen, _as_quad(builder, arguments[2]), arguments[0])
 
     return _QUAD(_QUAD, numba.int64, numba.float64), generate
@@ -96,7 +96,7 @@ def _load_rest(_typing: Any, array: Any, position: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         size = context.make_array(array)(context, builder, arguments[0]).nitems
-        left = spread(builder, builder.sub(size, arguments[1]), WIDTH)
+        left = splat(builder, builder.sub(size, arguments[1]), WIDTH)
         address = pointer(context, builder, array, arguments, to=_FLOATS)
         given = address, ir.IntType(32)(8), builder.icmp_signed("<", _PLACES, left), _FLOATS(None)
         prototype = ir.FunctionType(_FLOATS, [each.type for each in given])

@@ -44,9 +44,9 @@ def normalise(text: str) -> str:
 
 
 @functools.cache
-def letter_table(ascii_only: bool) -> np.ndarray:
+def letter_table() -> np.ndarray:
     """The part each code point plays. Those past the table's end stand alone."""
-    table = np.full(0x80 if ascii_only else 0x1F000, _ALONE, np.uint8)
+    table = np.full(0x1F000, _ALONE, np.uint8)
     categories = list(map(unicodedata.category, map(chr, range(len(table)))))
     roles = {name: _ROLES.get(name, _ROLES.get(name[0], _ALONE)) for name in set(categories)}
     table[:] = bytearray(map(roles.__getitem__, categories))

@@ -181,6 +181,31 @@ def test_damaged_records_never_stop_the_join(seed):
     assert delivered
 
 
+@pytest.mark.parametrize(
+    "unsound",
+    [
+        event(2, 0, packed=b""),
+        event(2, 0, BROUGHT, packed=b"\xc1"),
+        label(2, 0, ""),
+        label(2, 0, "x" * 801),
+        label(2, 0, "~").replace(b"~", b"\xff"),
+        item(LABEL, 0, b"2", b"a"),
+    ],
+    ids=["no event", "no MessagePack", "no class", "long class", "no UTF-8", "no details"],
+)
+def test_an_unsound_item_costs_only_its_record(unsound, caplog):
+    good = arrivals(0, event(1, 0), label(1, 1, "a"))
+    log = [arrivals(0, unsound, event(3, 0), label(3, 1, "b")), good]
+    assert play(log)[0] == [("matched", "1", None, "a", 0)]
+    assert "passed over a record" in caplog.text
+
+
+def test_an_event_whose_text_is_not_utf8_does_not_stop_the_join():
+    brought = event(1, 0, BROUGHT, packed=b"\x81\xa1a\xa1\xff")
+    delivered, _, _ = play([arrivals(0, brought, label(1, 0, "a")), arrivals(1, event(1, 1))])
+    assert [kind for kind, *_ in delivered] == ["whole_event", "corrected"]
+
+
 def test_nothing_expires_until_every_source_is_read_past_the_window():
     waiting = [arrivals(0, label(1, 0, "a")), heartbeat(99, labels=99, events=WINDOW - 1)]
     assert play([*waiting, arrivals(100, event(1, 5))])[:2] == (
