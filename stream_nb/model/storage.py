@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from stream_nb.model import pages
 from stream_nb.model.kernel import bernoulli, drift, eviction, index, layout, tables, weighted
 from stream_nb.model.kernel.layout import GROWING, State
 from stream_nb.model.kernel.loop import LARGEST_UNIT
@@ -168,10 +169,11 @@ class Storage:
         Unless `afresh`, it just takes in more of that.
         """
         old = getattr(self.state, name)
-        if afresh or old.base is None or not len(old) <= size <= len(old.base):
+        if afresh or not isinstance(old.base, np.ndarray) or not len(old) <= size <= len(old.base):
             item_bytes = max(1, old.itemsize * math.prod(old.shape[1:]))
-            reserved = max(size, min(_RESERVE * size, self._max_memory // item_bytes))
-            whole = np.zeros((reserved, *old.shape[1:]), old.dtype)
+            most = max(size, self._max_memory // item_bytes)
+            reserved = most if _RESERVE**2 * size > most else _RESERVE * size  # no large copy later
+            whole = pages.zeros((reserved, *old.shape[1:]), old.dtype)
             whole[:used].view(np.uint8)[...] = old[:used].view(np.uint8)
         else:
             whole = old.base

@@ -1,10 +1,12 @@
 """`max_memory`, and what survives it."""
 
+import os
 import random
 
 import pytest
 
 from stream_nb import NaiveBayes
+from stream_nb.model import pages
 from tests.support import streams
 from tests.support.models import each_scoring, error_rate, predictions, trained
 
@@ -102,3 +104,14 @@ def test_a_half_life_forgets_words_even_with_room_to_spare():
         trained(model, [JUNK["fresh UUID"](rng) | {"label": y} for y in "ab" * 500])
         sizes.append(model.describe(0).features)
     assert max(sizes) < 8000
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_does_not_share_large_arrays():
+    array = pages.zeros(2_000_000, "u1")
+    if not (child := os.fork()):
+        array[0] = 1
+        os._exit(0)
+    os.waitpid(child, 0)
+    assert array[0] == 0

@@ -8,6 +8,7 @@ records. An index is always rebuilt from its records, and nothing learned depend
 import numpy as np
 from numpy import uint32, uint64
 
+from stream_nb.model import pages
 from stream_nb.model.kernel.compiled import Entry, inner, signed
 from stream_nb.model.kernel.intrinsics import AHEAD, LINE_BYTES, lowest_bit, prefetch, within
 from stream_nb.model.kernel.layout import State
@@ -22,7 +23,7 @@ _TAGS, _EMPTY = uint64(2**_SLOTS - 1), uint32(0)
 def new_index(records: int) -> np.ndarray:
     """With room for so many, and a slot to spare. It starts where a cache line does."""
     size = _BUCKET * max(1, records * _SLOTS_PER_RECORD // _SLOTS)
-    room = np.zeros(size + _BUCKET, uint32)
+    room = pages.zeros(size + _BUCKET, uint32)
     return room[-room.ctypes.data % LINE_BYTES // room.itemsize :][:size]
 
 
