@@ -23,6 +23,7 @@ _SAME_TIME = Target("≤", 1.5)
 _FLAT = Target("≤", 1.1)
 _FEW_WORDS, _MANY_WORDS = 1_000, 1_000_000
 _WORDS_A_LESSON = 10
+_EVENTS = 300_000  # the larger model evicts on the way; this many pay for that at its true rate
 
 
 def _time_ratio(case: str, more: Sequence[Timing], fewer: Sequence[Timing], beside: str) -> Figure:
@@ -87,7 +88,7 @@ def with_vocabulary(file: Path, words: int) -> Timing:
 
 def more_words(options: Options) -> Iterator[Figure]:
     """1,000 times the vocabulary: `predict_then_learn`'s time an event"""
-    events, many = options.scaled(50_000), max(_FEW_WORDS, options.scaled(_MANY_WORDS))
+    events, many = options.scaled(_EVENTS), max(_FEW_WORDS, options.scaled(_MANY_WORDS))
     with own_process() as here:
         sides = {}
         for name, words in {"many": many, "few": _FEW_WORDS}.items():
