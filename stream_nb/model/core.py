@@ -80,7 +80,7 @@ class Model:
         `extracted` is what `extract` gave for these events. It is used up.
         """
         with self.lock:
-            row = 0
+            row, scratch.only_event = 0, None
             if extracted:
                 row, new_labels = int(extracted.made[0].stop_row), iter(new_labels)
                 self._run_from(0, extracted, True, events, job, new_labels)
@@ -88,6 +88,12 @@ class Model:
                 if row == len(events.rows) > 0:
                     return  # one more call would mean one more wait for the GIL
             self._run_from(row, scratch.features, False, events, job, new_labels)
+
+    def run_one(self, event: Events, job: Job, new_labels: Iterable[Hashable] = ()) -> None:
+        """As `run`, with the lock held. An event that was just predicted is not tokenised again."""
+        is_extracted, scratch.only_event = scratch.only_event is event, None
+        self._run_from(0, scratch.features, is_extracted, event, job, new_labels)
+        scratch.only_event = event
 
     def extract(self, events: Events) -> Features:
         """The part of `run` that reads nothing learned, so that another thread may do it first."""

@@ -187,19 +187,24 @@ class EventReader(threading.local):
         return unpacked.events
 
     def read_one(self, event: Any) -> Events:
-        """As `read_all([event])`, but into arrays that this thread's next call overwrites."""
+        """As `read_all([event])`, but into arrays that this thread's next call overwrites.
+
+        It returns the same object as the last call only for the same event.
+        """
         try:
             data = _encode(event)
         except (OverflowError, RecursionError, UnicodeError):
             return self.read_all([event])
-        if data == self._last[0]:  # an event is usually learned just after it is predicted
-            return self._last[1]
-        self._last = b"", self._one
-        outcome = unpack.unpack.call(data, 0, self._one, self._walk)
+        last_data, events = self._last
+        if data == last_data:  # an event is usually learned just after it is predicted
+            return events
+        self._last = b"", events
+        outcome = unpack.unpack.call(data, 0, events := self._one, self._walk)
         if outcome not in (0, unpack.SOME_PENDING):
             return self.read_all([event])
-        self._last = data, self._finish(self._one) if outcome else self._one
-        return self._last[1]
+        events = self._finish(events) if outcome else Events(*events)
+        self._last = data, events
+        return events
 
     def _finish(self, events: Events) -> Events:
         progress = self._progress[0]

@@ -12,6 +12,7 @@ from stream_nb.model.kernel.features import extract_ahead
 from stream_nb.model.kernel.layout import Events, Features
 from stream_nb.model.kernel.lookup import FEATURES_AHEAD
 from stream_nb.model.limits import MAX_FEATURES, MAX_TEXT_BYTES
+from stream_nb.model.pages import zeros
 from stream_nb.model.settings import CLASS_LIMIT
 
 # Features extracted at a time. The first run is short, since the model waits for it; later ones
@@ -27,9 +28,9 @@ _spare_results: deque[Results] = deque(maxlen=4)  # kept because fresh pages are
 def _new_results() -> Results:
     return (
         np.zeros(1, layout.MADE),
-        np.empty(_LONGEST_RUN + 1, np.int64),
-        np.empty(_MOST_FOUND, layout.GROUP),
-        np.empty(_MOST_FOUND, layout.FOUND),
+        zeros(_LONGEST_RUN + 1, np.int64),
+        zeros(_MOST_FOUND, layout.GROUP),
+        zeros(_MOST_FOUND, layout.FOUND),
     )
 
 
@@ -44,15 +45,16 @@ class Scratch(threading.local):
     def __init__(self) -> None:
         self.features = Features(
             *_new_results(),
-            bounds=np.empty((2, MAX_TEXT_BYTES + 1), np.int32),
-            tokens=np.empty(MAX_FEATURES // 2, layout.TOKEN),
-            seen=np.empty(_SLOTS, np.uint32),
-            seen_at=np.empty(_SLOTS, np.uint32),
+            bounds=zeros((2, MAX_TEXT_BYTES + 1), np.int32),
+            tokens=zeros(MAX_FEATURES // 2, layout.TOKEN),
+            seen=zeros(_SLOTS, np.uint32),
+            seen_at=zeros(_SLOTS, np.uint32),
         )
+        self.only_event: Events | None = None  # whose features `features` still holds
         self.work = layout.Work(
             groups=self.features.groups,
             found=self.features.found,
-            places=np.empty(_MOST_FOUND, layout.PLACE),
+            places=zeros(_MOST_FOUND, layout.PLACE),
             tally=np.zeros(1, layout.TALLY),
             needs=np.zeros(1, layout.NEEDS),
             evidence=np.empty(4096),

@@ -37,6 +37,27 @@ def test_one_event_at_a_time_equals_a_batch(scoring, half_life):
 
 
 @each_scoring
+def test_what_comes_between_predicting_and_learning_an_event_changes_nothing(scoring):
+    rng, model, plain = random.Random(0), NaiveBayes(**scoring), NaiveBayes(**scoring)
+    events, labels = streams.split([e for e in streams.mixed(200) if e.get("label")])
+    other = NaiveBayes(scoring="textbook")
+    between = [
+        lambda x: None,
+        model.predict_one,
+        model.explain_one,
+        model.joint_log_likelihood,
+        lambda x: model.predict_then_learn([x], [None]),
+        lambda x: other.learn_one(x, "a"),
+    ]
+    for event, label in zip(events, labels, strict=True):
+        model.predict_proba_one(event)
+        rng.choice(between)(rng.choice([event, *events[:2]]))
+        model.learn_one(event, label)
+    plain.predict_then_learn(events, labels)
+    assert digest(model) == digest(plain)
+
+
+@each_scoring
 def test_predicting_changes_nothing(scoring):
     model = trained(NaiveBayes(**scoring, half_life=100), EVENTS)
     before = digest(model)

@@ -120,7 +120,7 @@ class Estimator(base.Classifier):
             if place == NO_LABEL:
                 raise EventError(f"{y!r} cannot be a label")
             job.labels[0], job.weights[0] = place, 1.0 if w == 1 else _check_weight(w)
-            model.run(event, job, new)
+            model.run_one(event, job, new)
 
     def unlearn_one(self, x: Event, y: Any, w: float = 1.0) -> None:
         """Take back an example that was learned: exactly for plain counts, closely for the rest."""
@@ -139,8 +139,8 @@ class Estimator(base.Classifier):
             labels = model.known.labels
             if self._asking.outputs.size != len(labels):
                 self._asking = self._question(1, PROBABILITIES)
-            model.run(event, self._asking)
-            return dict(zip(labels, self._asking.outputs.tolist()[0], strict=False))
+            model.run_one(event, self._asking)
+            return dict(zip(labels, *self._asking.outputs.tolist()))  # noqa: B905 (a keyword is slow)
 
     def joint_log_likelihood(self, x: Event) -> dict[Any, float]:
         """Each class's score before normalising: log P(class) + log P(x | class)."""

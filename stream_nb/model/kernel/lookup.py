@@ -18,6 +18,8 @@ FEATURES_AHEAD = 48  # how far the index is prefetched: into the next event, if 
 @inner
 def _guess_places(state: State, work: Work, first: int, stop: int) -> None:
     index = state.feature_index
+    for i in range(min(stop, FEATURES_AHEAD) if first == 0 else 0):  # no earlier event did this
+        prefetch(index, home(index, work.found[i].key))
     for i in range(uint64(first), uint64(stop)):
         prefetch(work.found, i + uint64(4 * FEATURES_AHEAD))  # another core may have written it
         prefetch(index, home(index, work.found[i + uint64(FEATURES_AHEAD)].key))
