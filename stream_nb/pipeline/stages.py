@@ -11,7 +11,7 @@ from typing import TypeVar
 A = TypeVar("A")
 B = TypeVar("B")
 
-_IN_FLIGHT = 4  # items read but not yet finished: enough to keep every stage busy
+_IN_FLIGHT = 3  # items read but not yet finished: enough to keep every stage busy
 _SWITCH_SECONDS = 0.0002
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # more than a batch makes, and those are freed by count
 

@@ -10,7 +10,7 @@ def test_order_is_kept_and_reading_stays_close_to_finishing():
 
     def items():
         for number in range(500):
-            assert number - len(finished) <= 4
+            assert number - len(finished) <= 3
             yield number
 
     run_stages(items(), lambda number: -number, finished.append)
