@@ -3,16 +3,19 @@
 import codecs
 import gzip
 import io
+import os
+import select
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import cast
+from contextlib import contextmanager, nullcontext
+from typing import Any, cast
 
 from stream_nb.model.limits import MAX_EVENT_BYTES
 from stream_nb.pipeline.files.chunk import FileError
 
 BLOCK_BYTES = 1 << 18
+_SIGNAL_SECONDS = 0.5
 MAX_LINE_BYTES = MAX_EVENT_BYTES
 TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
 
@@ -22,14 +25,23 @@ codecs.register_error(
 )
 
 
+class _Pipe(io.FileIO):
+    """Python handles a signal that comes just before a blocking read only once that read ends."""
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        while not select.select([self], [], [], _SIGNAL_SECONDS)[0]:
+            pass
+        return super().readinto(buffer)
+
+
 @contextmanager
 def open_bytes(path: str) -> Iterator[io.BufferedReader]:
     """The file, or standard input for `-`."""
-    if path == "-":
-        yield cast(io.BufferedReader, sys.stdin.buffer)
-    else:
-        with open(path, "rb") as file:
-            yield file
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        if file.seekable() or os.name != "posix":
+            yield cast(io.BufferedReader, file)
+        else:
+            yield io.BufferedReader(_Pipe(file.fileno(), closefd=False))
 
 
 def read_blocks(file: io.BufferedReader) -> Iterator[bytes]:
