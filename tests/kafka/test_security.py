@@ -12,6 +12,7 @@ import types
 import pytest
 from kafka import TopicPartition
 from kafka.admin import OffsetSpec
+from kafka.net.transport import KafkaSSLTransport
 
 from stream_nb.cli.main import main
 from stream_nb.kafka.clients.base import Partition
@@ -160,6 +161,18 @@ def test_a_wrong_password_is_one_line_without_it(broker, start_command, client_n
     (line,) = worker.output.splitlines()
     assert "authentication failed" in line
     assert "hunter2" not in line
+
+
+def test_a_refusal_that_is_read_together_with_the_hang_up_is_still_named(broker, monkeypatch):
+    read = KafkaSSLTransport._sock_recv
+    monkeypatch.setattr(KafkaSSLTransport, "_sock_recv", lambda self: time.sleep(0.1) or read(self))
+    settings = ConnectionSettings(
+        bootstrap_servers=broker.addresses["SASL_SSL"],
+        client="kafka-python",
+        kafka=broker.sign_in() | {"sasl.password": "wrong"},
+    )
+    with pytest.raises(AccessError, match="authentication failed"):
+        connect(settings, "group")
 
 
 def test_a_certificate_from_another_authority_is_refused(broker, open_client):

@@ -124,12 +124,30 @@ class Library:
                 connection = manager.get_connection(
                     broker.node_id, seconds * 1000, refresh_metadata_on_err=False
                 )
+                _hear_last_words(connection)
                 await manager.wait_for(connection.init_future, seconds * 1000)
                 # A listener that wants SASL only hangs up at the first real request.
                 answer = connection.send_request(MetadataRequest(topics=[]))
                 await manager.wait_for(answer, seconds * 1000)
 
             manager.run(greet)
+
+
+def _hear_last_words(connection: Any) -> None:
+    """The library drops bytes that it reads together with a hang-up, such as a refused sign-in."""
+    connection_made = connection.connection_made
+
+    def made(transport: Any) -> None:
+        read = transport._sock_recv
+
+        def read_data_first() -> tuple[bytes, Exception | None]:
+            data, error = read()
+            return data, None if data else error  # the next read finds the hang-up again
+
+        transport._sock_recv = read_data_first
+        connection_made(transport)
+
+    connection.connection_made = made
 
 
 def _network(config: dict[str, Any]) -> KafkaNetClient:
