@@ -99,6 +99,7 @@ class ConfluentProducer:
         with self._library.trying_to(f"write to {topic}", in_transaction=self._in_transaction):
             self._look_up(topic)
             self._produce(topic, columns)
+            self._producer.poll(0)  # frees what was delivered, so that the commit need not
 
     def flush(self) -> None:
         doing = f"write to {', '.join(sorted(self._sent_to))}"
