@@ -20,7 +20,8 @@ Keyed = Sequence[tuple[bytes, bytes]]
 
 PARTITIONS = 2
 PATIENCE = 600
-_JVM = ("-Xms1g", "-Xmx2g")  # unlike the tests' options, these leave the JIT compiler on
+# Unlike the tests' options, these leave the JIT compiler on.
+_JVM = ("-Xms1g", "-Xmx2g", "-XX:+AlwaysPreTouch")
 PRIMER = b"primer"
 
 

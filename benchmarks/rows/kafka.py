@@ -17,7 +17,7 @@ from benchmarks.workloads import SYNTHETIC, read_lines
 # The slower sides get this part of the backlog, which takes them about as long.
 _RIVER_PART, _KAFKA_PYTHON_PART, _COSTS_PART = 50, 5, 2
 _PACED_SECONDS, _IDLE_SECONDS = 4, 10
-_JIT_EVENTS = 300_000
+_JIT_EVENTS, _JIT_ROUNDS = 300_000, 4
 
 
 def _cases(options: Options, *usual: str, part: int = 1) -> Iterator[tuple[str, list[bytes]]]:
@@ -28,7 +28,8 @@ def _cases(options: Options, *usual: str, part: int = 1) -> Iterator[tuple[str, 
 def warm_broker(servers: str, scale: float) -> None:
     """A broker is slow until its JIT compiler has seen the traffic."""
     events = max(2, round(_JIT_EVENTS * min(scale, 1)))
-    sides.peer(servers, read_lines(SYNTHETIC["short_text"].file(events)), "relay")
+    for _ in range(_JIT_ROUNDS if scale >= 1 else 1):
+        sides.peer(servers, read_lines(SYNTHETIC["short_text"].file(events)), "relay")
 
 
 def all_labelled(options: Options) -> Iterator[Figure]:
