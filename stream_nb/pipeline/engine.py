@@ -73,7 +73,7 @@ class Engine:
             usable[row] = None
         with model.lock:
             places, new, _ = model.known.assign(usable, by_name=True)
-            model.run(unpacked.events, new_job(places), new)
+            model.run_in_two_threads(unpacked.events, new_job(places), new)
         return int(np.count_nonzero(places == NO_LABEL))
 
     def correct(self, packed: bytes, old: str, new: str, old_packed: bytes | None = None) -> bool:
