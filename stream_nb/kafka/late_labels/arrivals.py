@@ -9,6 +9,7 @@ from stream_nb.kafka.batches.input_batch import InputBatch, pick
 from stream_nb.kafka.clients.base import Partition, Records
 from stream_nb.kafka.late_labels import items, letters, scoring
 from stream_nb.kafka.late_labels.pieces import Pieces
+from stream_nb.pipeline.batch import as_array
 from stream_nb.pipeline.engine import Engine
 from stream_nb.pipeline.formats.decoder import Decoded
 from stream_nb.pipeline.formats.json_objects import decode_objects
@@ -113,15 +114,15 @@ def labels(batch: InputBatch, window: int) -> Encoded:
         values[row] = None
     messages = zip(values, per_row(records.keys), per_row(records.headers), strict=True)
     details = np.empty(len(values), items.LABEL_DETAILS)
-    details["window"], details["partition"] = window, _array(batch.partitions)
-    details["offset"] = _array(batch.offsets)
+    details["window"], details["partition"] = window, as_array(batch.partitions)
+    details["offset"] = as_array(batch.offsets)
     names = Pieces.of_texts([name or "" for name in batch.events.labels])
     return _encode(items.LABEL, batch, names, letters.bodies(messages), Pieces.of_table(details))
 
 
 def _encode(kind: int, batch: InputBatch, *parts_after_id: Pieces) -> Encoded:
     ids = Pieces.of_texts(_ids(batch))
-    timestamps = _array(batch.decoded.per_row(batch.records.timestamps()))
+    timestamps = as_array(batch.decoded.per_row(batch.records.timestamps()))
     return Encoded(ids, items.encode(kind, timestamps, [ids, *parts_after_id]))
 
 
@@ -143,7 +144,3 @@ def _ids(batch: InputBatch) -> list[str]:
 
 def _packed(batch: InputBatch) -> Pieces:
     return Pieces.cut(batch.events.pack(np.arange(len(batch.events))), batch.events.packed_sizes)
-
-
-def _array(numbers: Sequence[int]) -> np.ndarray:
-    return np.fromiter(numbers, np.int64, len(numbers))
